@@ -1,0 +1,17 @@
+from . import metrics as metrics
+from . import operators as operators
+from . import samples as samples
+from . import topology as topology
+from .errors import InputError as InputError
+from .files.scans import open_problem as open_problem
+from .problem import Problem as Problem
+from .reconstruction.starts import reconstruct as reconstruct
+from .refinement.acceptance import Acceptance as Acceptance
+from .refinement.compare import compare as compare
+from .refinement.control import Continue as Continue
+from .refinement.level_set import LevelSet as LevelSet
+from .refinement.model_check import check_model as check_model
+from .refinement.phase_field import PhaseField as PhaseField
+from .refinement.run import Outcome as Outcome
+from .refinement.run import refine as refine
+from .refinement.tv_sharpen import TVSharpen as TVSharpen

@@ -1,0 +1,2 @@
+name: napari-edgerefine
+display_name: EdgeRefine

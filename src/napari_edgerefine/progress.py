@@ -1,0 +1,61 @@
+"""Long jobs are generators of progress records; closing the generator cancels the job."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One step of a job.
+
+    `fit` (χ, or a training loss) and `preview` (a copy of the current field) are computed only
+    when called, since both wait for the device. Call them before advancing the generator, in the
+    thread that runs it.
+    """
+
+    stage: str
+    fraction: float
+    fit: Callable[[], float] | None = None
+    preview: Callable[[], NDArray[Any]] | None = None
+
+
+Job: TypeAlias = Generator[Progress, None, T]
+
+
+def finish(job: Job[T], watch: Callable[[Progress], object] | None = None) -> T:
+    """Run a job to its end and return its result."""
+    while True:
+        try:
+            progress = next(job)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        if watch is not None:
+            watch(progress)
+
+
+def portion(
+    job: Job[T], start: float, end: float, stage: str | None = None, *, shown: bool = True
+) -> Job[T]:
+    """Report a job as the stretch from `start` to `end` of a larger one.
+
+    With `shown=False` its fit and preview are withheld, for side jobs such as the control.
+    """
+    try:
+        while True:
+            try:
+                progress = next(job)
+            except StopIteration as stop:
+                result: T = stop.value
+                return result
+            if not shown:
+                progress = Progress(progress.stage, progress.fraction)
+            fraction = start + (end - start) * progress.fraction
+            yield replace(progress, stage=stage or progress.stage, fraction=fraction)
+    finally:
+        job.close()

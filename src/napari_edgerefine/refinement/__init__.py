@@ -1,0 +1,1 @@
+"""Edge refinement: levels, methods, the descent, the verdict and the report."""
