@@ -1,0 +1,1 @@
+"""The docks: the only code that imports Qt, magicgui or napari."""

@@ -1,0 +1,133 @@
+"""Small Qt building blocks, so that every dock looks the same."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+LABEL_WIDTH = 100
+
+
+def text_label(text: str = "") -> QLabel:
+    """A wrapping label that never reads its text as markup."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    return label
+
+
+def button(text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
+    widget = QPushButton(text)
+    widget.setToolTip(tooltip)
+    widget.clicked.connect(lambda *_: action())
+    return widget
+
+
+def choice(entries: Mapping[Any, str], tooltip: str) -> QComboBox:
+    """A drop-down list of titles, each with its key as data."""
+    box = QComboBox()
+    box.setToolTip(tooltip)
+    for key, title in entries.items():
+        box.addItem(title, key)
+    return narrow(box)
+
+
+def narrow(widget: QWidget) -> QWidget:
+    """Let a field shrink with the dock, and leave the mouse wheel to the page behind it."""
+    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    widget.setMinimumWidth(48)
+    widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    widget.installEventFilter(_WheelGuard(widget))
+    return widget
+
+
+def row(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        fixed = widget.sizePolicy().horizontalPolicy() == QSizePolicy.Policy.Fixed
+        layout.addWidget(widget, 0 if fixed else 1)
+    return holder
+
+
+def column(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
+    holder = QWidget() if parent is None else parent
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def page(*widgets: QWidget) -> QScrollArea:
+    """A column that scrolls when the screen is too low for it."""
+    content = column(*widgets)
+    content.layout().setContentsMargins(4, 6, 4, 4)
+    content.layout().addStretch()
+    area = QScrollArea()
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return area
+
+
+def folded(title: str, *widgets: QWidget) -> QCollapsible:
+    section = QCollapsible(title)
+    section.setDuration(0)
+    section.toggleButton().setToolTip("Show or hide these settings.")
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.content().layout().setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        section.addWidget(widget)
+    return section
+
+
+class Rows(QWidget):
+    """Labelled fields. Labels have one width everywhere, so separate groups line up."""
+
+    def __init__(self, fields: Mapping[str, QWidget] | None = None) -> None:
+        super().__init__()
+        self._form = QFormLayout(self)
+        self._form.setContentsMargins(0, 0, 0, 0)
+        self._form.setSpacing(4)
+        self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for title, field in (fields or {}).items():
+            self.add(title, field)
+
+    def add(self, title: str, field: QWidget) -> None:
+        label = text_label(title)
+        label.setFixedWidth(LABEL_WIDTH)
+        label.setToolTip(field.toolTip())
+        self._form.addRow(label, field)
+
+    def show_row(self, field: QWidget, shown: bool) -> None:
+        self._form.setRowVisible(field, shown)
+
+    def clear(self) -> None:
+        while self._form.rowCount():
+            self._form.removeRow(0)
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False

@@ -1,0 +1,30 @@
+"""Settings as the text that users type."""
+
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from napari_edgerefine.errors import InputError
+
+
+def format_value(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ", ".join(format_value(entry) or "none" for entry in value)
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value)
+
+
+def parse_value(text: str, annotation: Any, label: str) -> Any:
+    """The value of type `annotation` that `text` spells. Empty text is None, or an empty list."""
+    words = [None if word == "none" else word for word in text.replace(",", " ").split()]
+    adapter = TypeAdapter(annotation)
+    for reading in (text.strip() or None, words, text):
+        try:
+            return adapter.validate_python(reading)
+        except ValidationError:
+            continue
+    raise InputError(
+        f"{label} is {text!r}, which cannot be used. Type a number such as 2 or 1.5e-3, with a "
+        "decimal point; where several are allowed, put commas between them."
+    )
