@@ -46,6 +46,10 @@ class Options:
         fields = dataclasses.fields(cls)
         return {field.name: field.metadata["hint"] for field in fields if "hint" in field.metadata}
 
+    def unused(self) -> frozenset[str]:
+        """Options, and attachments as "attachment:key", that the current choices ignore."""
+        return frozenset()
+
     def __post_init__(self) -> None:
         types = typing.get_type_hints(type(self))
         for name, hint in self.hints().items():
