@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array, Bounds, Shape, finite_array, real_array, voxel_spacing
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.memory import BYTES_PER_ENTRY, require_memory
 from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.identity import Identity
 
@@ -66,6 +67,8 @@ class Problem:
         noise_model: NoiseModel = "auto",
         notes: Sequence[str] = (),
     ) -> None:
+        # A lazy or broadcast array is refused before the copy that would exhaust the memory.
+        require_memory(BYTES_PER_ENTRY * math.prod(getattr(data, "shape", ())))
         self.data = real_array(data, "measurement")
         self.operator = _matching_operator(operator, self.data.shape)
         self.notes = tuple(notes)

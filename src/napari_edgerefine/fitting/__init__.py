@@ -1,0 +1,1 @@
+"""What smooth starts and refinements share: noise, misfit, penalties and the descent loop."""

@@ -1,0 +1,79 @@
+"""The one descent loop, which serves every method, the control and every physics."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import DivergedError
+from napari_edgerefine.fitting.misfit import Misfit
+from napari_edgerefine.progress import Job, Progress
+
+#: Steps between looks at the result. Only these wait for the device.
+STRETCH = 20
+#: The descent has settled once a stretch moves the field by less than this share of its spread.
+SETTLED = 0.004
+
+
+class Model(Protocol):
+    """A way to represent the field, with its own prior and its own kind of step."""
+
+    #: The share of the steps over which the prior still changes.
+    schedule: float
+
+    def render(self, fraction: float) -> torch.Tensor:
+        """The field at which the next gradient is wanted."""
+
+    def update(self, gradient: torch.Tensor) -> None:
+        """Step along the misfit's gradient at the rendered field, which may be overwritten."""
+
+    def result(self) -> torch.Tensor:
+        """The current answer. Later steps do not change the returned tensor."""
+
+
+def descend(model: Model, misfit: Misfit, steps: int, stage: str) -> Job[float]:
+    """Take up to `steps` steps, and return the lowest χ that was seen on the way."""
+    best = math.inf
+    previous: torch.Tensor | None = None
+    for step in range(1, steps + 1):
+        model.update(misfit.gradient(model.render(step / steps)))
+        yield Progress(
+            stage,
+            step / steps,
+            lambda: misfit.chi(model.result()),
+            lambda: misfit.units.array(model.result(), np.dtype(np.float32)),
+        )
+        if step % STRETCH and step < steps:
+            continue
+        current = model.result()
+        chi = misfit.chi(current)
+        if not math.isfinite(chi):
+            raise DivergedError(
+                f"The fit diverged at step {step} ({stage.lower()}): the operator returned NaN or "
+                "infinity. Give bounds that keep the field where the operator is valid."
+            )
+        best = min(best, chi)
+        if previous is not None and step >= model.schedule * steps:
+            moved = torch.dist(current, previous) / math.sqrt(current.numel())
+            if moved < SETTLED * current.std():
+                break
+        previous = current
+    return best
+
+
+class Momentum:
+    """Nesterov's extrapolation: `value` is the iterate, `ahead` is where to take the gradient."""
+
+    def __init__(self, value: torch.Tensor, limit: float = 1.0) -> None:
+        self.value = self.ahead = value
+        self._limit = limit
+        self._steps = 0
+
+    def advance(self, target: torch.Tensor) -> None:
+        self._steps += 1
+        inertia = min(self._steps / (self._steps + 3), self._limit)
+        self.ahead = torch.lerp(target, self.value, -inertia)
+        self.value = target

@@ -1,0 +1,70 @@
+"""Small operations on voxel grids."""
+
+from __future__ import annotations
+
+from napari_edgerefine.arrays import Shape
+from napari_edgerefine.deferred import torch
+
+
+def neighbours(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Views of the two voxels on either side of every face along `axis`."""
+    faces = values.shape[axis] - 1
+    return values.narrow(axis, 0, faces), values.narrow(axis, 1, faces)
+
+
+def slope(values: torch.Tensor, scales: tuple[float, ...]) -> torch.Tensor:
+    """The length of the central-difference gradient over the last axes, each scaled."""
+    squares = torch.zeros_like(values)
+    for axis, scale in enumerate(scales, -len(scales)):
+        size = values.shape[axis]
+        if size < 2:
+            continue
+        change = values.narrow(axis, 2, size - 2) - values.narrow(axis, 0, size - 2)
+        squares.narrow(axis, 1, size - 2).addcmul_(change, change, value=scale**2 / 4)
+        for end, inner in ((0, 1), (size - 1, size - 2)):
+            change = values.select(axis, end) - values.select(axis, inner)
+            squares.select(axis, end).addcmul_(change, change, value=scale**2)
+    return squares.sqrt_()
+
+
+def block_sums(values: torch.Tensor, factors: Shape) -> torch.Tensor:
+    """Sums over whole blocks; what is left at the far ends is dropped."""
+    for axis, factor in enumerate(factors):
+        if factor > 1:
+            blocks = values.shape[axis] // factor
+            parts = values.narrow(axis, 0, blocks * factor).unflatten(axis, (blocks, factor))
+            first, *others = parts.unbind(axis + 1)
+            values = sum(others, first)
+    return values
+
+
+def shrink(field: torch.Tensor, factors: Shape) -> torch.Tensor:
+    """Block means, with the last voxels repeated to fill the last blocks."""
+    for axis, factor in enumerate(factors):
+        if missing := -field.shape[axis] % factor:
+            field = torch.cat([field, *[field.narrow(axis, -1, 1)] * missing], axis)
+    return block_sums(field, factors) / torch.Size(factors).numel()
+
+
+def enlarge(field: torch.Tensor, factors: Shape, shape: Shape) -> torch.Tensor:
+    """Linear interpolation back onto the grid that `shrink` came from."""
+    size = [coarse * factor for coarse, factor in zip(field.shape, factors, strict=True)]
+    mode = "bilinear" if field.ndim == 2 else "trilinear"
+    fine: torch.Tensor = torch.nn.functional.interpolate(field[None, None], size, mode=mode)[0, 0]
+    return fine[tuple(slice(length) for length in shape)].contiguous()
+
+
+def dilate(values: torch.Tensor, radius: int) -> torch.Tensor:
+    """The maximum within a box of `radius` voxels."""
+    for axis in list(range(values.ndim)) * radius:
+        before, after = neighbours(values, axis)
+        values = values.clone()
+        lower, upper = neighbours(values, axis)
+        lower.copy_(torch.maximum(lower, after))
+        upper.copy_(torch.maximum(upper, before))
+    return values
+
+
+def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:
+    """The same unit noise on every call and device."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(device)

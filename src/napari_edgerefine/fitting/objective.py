@@ -1,0 +1,105 @@
+"""A problem on one grid and one device, ready for the descent."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from napari_edgerefine.arrays import Shape
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import shrink
+from napari_edgerefine.fitting.misfit import Misfit
+from napari_edgerefine.fitting.penalty import Variation
+
+#: Below this many voxels a coarser grid saves less than it costs to set up.
+SMALL_GRID = 20_000
+SHORTEST_AXIS = 12
+#: The share of the data's stiffness that total variation may add before its corner is rounded.
+VARIATION_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The misfit with its penalties and constraints, in working units.
+
+    `sides` are the voxel sides over the smallest one of the finest grid, `tv` and `l1` are per
+    voxel of this grid, and the field is `floor` outside the `support`. `anchor` is the field at
+    which a nonlinear operator's stiffness is taken, and `noise_force` is the typical gradient that
+    noise exerts on a voxel of the finest grid.
+    """
+
+    misfit: Misfit
+    anchor: torch.Tensor
+    sides: tuple[float, ...]
+    tv: float
+    l1: float
+    support: torch.Tensor | None
+    floor: float
+    noise_force: float
+
+    @property
+    def shape(self) -> Shape:
+        return self.misfit.operator.shape
+
+    @property
+    def scales(self) -> tuple[float, ...]:
+        return tuple(1 / side for side in self.sides)
+
+    @cached_property
+    def stiffness(self) -> torch.Tensor:
+        return self.misfit.stiffness(self.anchor)
+
+    def variation(self, weight: float) -> Variation:
+        """Total variation, as sharp as it can be without slowing the descent."""
+        unit = float(Variation(weight, self.scales, 1.0).stiffness())
+        softness = unit / (VARIATION_SHARE * float(self.stiffness.mean()))
+        return Variation(weight, self.scales, min(max(softness, 0.005), 0.1))
+
+    def add_sparsity(self, field: torch.Tensor, gradient: torch.Tensor) -> None:
+        if self.l1:
+            gradient += torch.where(field >= self.misfit.units.inside(0.0), self.l1, -self.l1)
+
+    def confine(self, field: torch.Tensor, floor: torch.Tensor | float) -> torch.Tensor:
+        return field if self.support is None else torch.where(self.support, field, floor)
+
+    def without(self, hidden: torch.Tensor) -> Objective:
+        return replace(self, misfit=self.misfit.without(hidden))
+
+    def reduced(self, voxels: int) -> tuple[Objective, Shape]:
+        """The finest grid of the pyramid with at most `voxels`, as a problem of its own."""
+        level, total = self, (1,) * len(self.shape)
+        while math.prod(level.shape) > voxels and level.coarser is not None:
+            level, factors = level.coarser
+            total = tuple(a * b for a, b in zip(total, factors, strict=True))
+        if level is self:
+            return self, total
+        unit = min(level.sides)
+        sides = tuple(side / unit for side in level.sides)
+        force = level.misfit.noise_force(level.anchor)
+        return replace(level, sides=sides, tv=level.tv / unit, noise_force=force), total
+
+    @cached_property
+    def coarser(self) -> tuple[Objective, Shape] | None:
+        """The next grid of the pyramid, and the factors that lead there."""
+        factors = tuple(
+            2 if size >= 2 * SHORTEST_AXIS and side < 3 * min(self.sides) else 1
+            for size, side in zip(self.shape, self.sides, strict=True)
+        )
+        if math.prod(self.shape) < SMALL_GRID or max(factors) == 1:
+            return None
+        misfit = self.misfit.coarsened(factors)
+        if misfit is None:
+            return None
+        block = math.prod(factors)
+        coarse = Objective(
+            misfit,
+            shrink(self.anchor, factors),
+            tuple(side * factor for side, factor in zip(self.sides, factors, strict=True)),
+            self.tv * block,
+            self.l1 * block,
+            None if self.support is None else shrink(self.support.float(), factors) > 0,
+            self.floor,
+            self.noise_force,
+        )
+        return coarse, factors

@@ -1,0 +1,73 @@
+"""Total variation and ℓ1, as gradients."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import neighbours
+
+#: Steps between updates of the conductances. Stale ones still bound the penalty from above.
+REFRESH = 3
+
+
+@dataclass
+class Variation:
+    """`weight · Σ sqrt(|∇x|² + softness²)`, with `|∇x|²` averaged over a voxel's two faces per axis.
+
+    That average keeps the penalty the same when an axis is flipped. Without a `softness` the
+    penalty is `weight · sqrt(N · Σ|∇x|²)`: quadratic smoothing that needs no scale of its own.
+    `scales` holds the inverse voxel sides.
+    """
+
+    weight: float
+    scales: tuple[float, ...]
+    softness: float | None
+    _conductances: list[torch.Tensor] = field(default_factory=list)
+    _calls: int = 0
+    _roughness: torch.Tensor | float = 1.0
+
+    def stiffness(self) -> torch.Tensor | float:
+        floor = self._roughness if self.softness is None else self.softness
+        return 4 * self.weight * sum(scale**2 for scale in self.scales) / floor
+
+    def add_gradient(self, values: torch.Tensor, gradient: torch.Tensor) -> None:
+        if not self.weight:
+            return
+        if self._calls % REFRESH == 0:
+            self._refresh(values)
+        self._calls += 1
+        self.add_curvature(values, gradient)
+
+    def add_curvature(self, direction: torch.Tensor, total: torch.Tensor) -> None:
+        """Add the product of `direction` with the Hessian of the current quadratic bound."""
+        for axis, conductance in enumerate(self._conductances):
+            before, after = neighbours(direction, axis)
+            change = after - before
+            lower, upper = neighbours(total, axis)
+            lower.addcmul_(change, conductance, value=-1)
+            upper.addcmul_(change, conductance)
+
+    def energy(self, values: torch.Tensor) -> float:
+        return float(self._squares(values).sqrt_().sum())
+
+    def _squares(self, values: torch.Tensor) -> torch.Tensor:
+        squares = torch.zeros_like(values)
+        for axis, scale in enumerate(self.scales):
+            before, after = neighbours(values, axis)
+            change = after - before
+            for side in neighbours(squares, axis):
+                side.addcmul_(change, change, value=scale**2 / 2)
+        return squares
+
+    def _refresh(self, values: torch.Tensor) -> None:
+        self._conductances = []
+        squares = self._squares(values)
+        if self.softness is None:
+            self._roughness = squares.mean().sqrt().clamp(min=1e-6)
+            self._conductances = [self.weight * scale**2 / self._roughness for scale in self.scales]
+            return
+        inverse = squares.add_(self.softness**2).rsqrt_()
+        for axis, scale in enumerate(self.scales):
+            before, after = neighbours(inverse, axis)
+            self._conductances.append((before + after).mul_(self.weight * scale**2 / 2))

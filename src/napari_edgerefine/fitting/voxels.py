@@ -1,0 +1,145 @@
+"""Fits in which every voxel is free, solved from coarse grids to fine ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.descent import Momentum, descend
+from napari_edgerefine.fitting.grids import enlarge, shrink
+from napari_edgerefine.fitting.objective import Objective
+from napari_edgerefine.fitting.penalty import Variation
+from napari_edgerefine.progress import Job, portion
+
+#: Each finer grid starts near its answer, and gets this share of the steps of the one before.
+FINER_SHARE = 0.4
+FEWEST_STEPS = 15
+#: The default weight of the quadratic smoothing, over that of total variation.
+SMOOTHING = 1.0
+
+
+class Voxels:
+    """Accelerated projected gradient steps on a field between two bounds."""
+
+    schedule = 0.0
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: torch.Tensor,
+        variation: Variation,
+        bounds: tuple[float, float],
+    ) -> None:
+        self.objective, self.variation, self.bounds = objective, variation, bounds
+        self.field = Momentum(self.project(start.clone()))
+
+    def render(self, fraction: float) -> torch.Tensor:
+        return self.field.ahead
+
+    def update(self, gradient: torch.Tensor) -> None:
+        field = self.field.ahead
+        self.variation.add_gradient(field, gradient)
+        self.objective.add_sparsity(field, gradient)
+        stiffness = self.objective.stiffness + self.variation.stiffness()
+        self.field.advance(self.project(gradient.mul_(-1 / stiffness).add_(field)))
+
+    def project(self, field: torch.Tensor) -> torch.Tensor:
+        return self.objective.confine(field.clamp_(*self.bounds), self.objective.floor)
+
+    def result(self) -> torch.Tensor:
+        return self.field.value
+
+
+VoxelModel = TypeVar("VoxelModel", bound=Voxels)
+#: Builds the model of one grid from its start and the model of the grid before, if any.
+Builder = Callable[[Objective, "torch.Tensor", VoxelModel | None], VoxelModel]
+
+
+def coarse_to_fine(
+    objective: Objective, start: torch.Tensor, build: Builder[VoxelModel], steps: int, stage: str
+) -> Job[tuple[VoxelModel, float]]:
+    """Take `steps` on the coarsest grid and fewer on each finer one. Returns the best χ too."""
+    previous, done = None, 0.0
+    if objective.coarser is not None:
+        coarse, factors = objective.coarser
+        before, done = shrink(start, factors), 0.35
+        job = coarse_to_fine(coarse, before, build, steps, stage)
+        previous, _ = yield from _enlarged(portion(job, 0.0, done), factors, objective.shape)
+        # Only the change is carried up, so that the start keeps its fine detail.
+        start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
+    model = build(objective, start, previous)
+    del start, previous
+    steps = max(round(steps * FINER_SHARE ** depth(objective)), min(steps, FEWEST_STEPS))
+    best = yield from portion(descend(model, objective.misfit, steps, stage), done, 1.0)
+    return model, best
+
+
+def depth(objective: Objective) -> int:
+    """How many coarser grids lie below this one."""
+    return 0 if objective.coarser is None else 1 + depth(objective.coarser[0])
+
+
+def step_budget(objective: Objective) -> int:
+    """Steps for the coarsest grid.
+
+    An accelerated descent needs about the square root of the condition number, here the ratio of
+    the data's stiffness to the penalty that takes over where the data see nothing.
+    """
+    if objective.coarser is not None:
+        return step_budget(objective.coarser[0])
+    penalty = objective.tv / min(objective.sides)
+    ratio = float(objective.stiffness.mean()) / penalty if penalty else math.inf
+    return round(min(max(STEP_FACTOR * math.sqrt(ratio), 40), MOST_STEPS))
+
+
+STEP_FACTOR = 2.0
+MOST_STEPS = 400
+
+
+def continue_fit(
+    objective: Objective, start: torch.Tensor, steps: int, stage: str
+) -> Job[tuple[Voxels, float]]:
+    """The problem's own objective, with no knowledge of phases."""
+
+    def build(level: Objective, field: torch.Tensor, _: Voxels | None) -> Voxels:
+        return Voxels(level, field, level.variation(level.tv), level.misfit.bounds)
+
+    return coarse_to_fine(objective, start, build, steps, stage)
+
+
+def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[torch.Tensor]:
+    """The smoothest field that explains the data."""
+
+    def build(level: Objective, field: torch.Tensor, _: Voxels | None) -> Voxels:
+        smoothing = Variation(SMOOTHING * level.tv, level.scales, None)
+        return Voxels(level, field, smoothing, level.misfit.bounds)
+
+    # A flat field has no roughness to scale the smoothing by, so the data take the first step.
+    start = start - objective.misfit.gradient(start) / objective.stiffness
+    model, _ = yield from coarse_to_fine(objective, start, build, step_budget(objective), stage)
+    return model.result()
+
+
+T = TypeVar("T")
+
+
+def _enlarged(job: Job[T], factors: Shape, shape: Shape) -> Job[T]:
+    """A job on a coarser grid, with previews on the finer one and without its χ, which differs."""
+
+    def fine(preview: Callable[[], Array]) -> Array:
+        return enlarge(torch.from_numpy(preview()), factors, shape).numpy()
+
+    while True:
+        try:
+            progress = next(job)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        yield replace(
+            progress, fit=None, preview=progress.preview and partial(fine, progress.preview)
+        )

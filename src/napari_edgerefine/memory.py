@@ -1,0 +1,56 @@
+"""Whether a job fits in memory, told from shapes alone."""
+
+import importlib.util
+import math
+import os
+import sys
+from pathlib import Path
+
+from napari_edgerefine.arrays import Shape
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.base import Operator
+
+BYTES_PER_VOXEL = 100
+BYTES_PER_ENTRY = 20
+_CONTROL_GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def bytes_for_shapes(shape: Shape, data_shape: Shape) -> int:
+    """The peak memory of a two-phase refinement, without the operator's own."""
+    return BYTES_PER_VOXEL * math.prod(shape) + BYTES_PER_ENTRY * math.prod(data_shape)
+
+
+def estimate_bytes(operator: Operator) -> int:
+    """The peak memory of a two-phase refinement under `operator`."""
+    return bytes_for_shapes(operator.shape, operator.data_shape) + operator.working_bytes()
+
+
+def available_bytes() -> float:
+    """Free memory, or less where a container or `ulimit -v` caps this process."""
+    limits = [math.inf]
+    used = 0
+    if importlib.util.find_spec("psutil"):
+        import psutil
+
+        limits.append(psutil.virtual_memory().available)
+        used = psutil.Process().memory_info().vms
+    if sys.platform != "win32":
+        import resource
+
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+        cap, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if cap != resource.RLIM_INFINITY:
+            limits.append(max(cap - used, 0))
+    for path in map(Path, _CONTROL_GROUP_LIMITS):
+        if path.exists() and (text := path.read_text().strip()).isdigit():
+            limits.append(int(text))
+    return min(limits)
+
+
+def require_memory(needed: int) -> None:
+    """Refuse a job that needs more bytes than there are."""
+    if needed > (available := available_bytes()):
+        raise InputError(
+            f"This needs about {needed / 1e9:.3g} GB of memory, and {available / 1e9:.3g} GB are "
+            "available. Crop or bin the volume, or refine it in tiles."
+        )

@@ -1,0 +1,171 @@
+"""Gathering the evidence on a candidate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.acceptance import Acceptance, in_doubt, run_checks
+from napari_edgerefine.refinement.control import Continue
+from napari_edgerefine.refinement.evidence import Evidence, Fit, Volumes
+from napari_edgerefine.refinement.held_out import Trial, prepare_trial
+from napari_edgerefine.refinement.level_set import LevelSet
+from napari_edgerefine.refinement.method import Candidate, Method, PhaseMethod
+from napari_edgerefine.refinement.report import Context
+from napari_edgerefine.refinement.setup import Setup
+
+#: The part of the field, and the part of the data, that the evidence is taken on.
+Core: TypeAlias = tuple[tuple[slice, ...], tuple[slice, ...]]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A candidate in the user's units, with what is needed to conclude on it."""
+
+    candidate: Array
+    labels: Array
+    control: Array
+    evidence: Evidence
+    context: Context
+
+
+class Examiner:
+    """Runs methods on one task. The control and the held-out trial are shared between them."""
+
+    def __init__(
+        self, setup: Setup, acceptance: Acceptance, truth: Array | None, core: Core | None = None
+    ) -> None:
+        self.setup, self.acceptance, self.truth = setup, acceptance, truth
+        self._voxels, self._entries = core or ((), ())
+        self._controls: dict[int | None, Candidate] = {}
+        self._trials: dict[int | None, Trial | None] = {}
+
+    def measure(self, method: Method) -> Job[Measured]:
+        setup, steps = self.setup, method.steps
+        is_control = isinstance(method, Continue)
+        if not is_control:
+            candidate = yield from portion(method.sharpen(setup.task), 0.0, 0.55)
+        if steps not in self._controls:
+            job = Continue(steps=steps).sharpen(setup.task)
+            begun = 0.0 if is_control else 0.55
+            self._controls[steps] = yield from portion(job, begun, 0.75, shown=is_control)
+        control = self._controls[steps]
+        if is_control:
+            candidate = control
+        evidence, context = self._evidence(candidate, control), self._context(method, candidate)
+        if not is_control and self._wants_held_out(evidence, context):
+            if steps not in self._trials:
+                self._trials[steps] = yield from portion(
+                    prepare_trial(setup.task, steps), 0.75, 0.87
+                )
+            if (trial := self._trials[steps]) is not None:
+                held_out = yield from portion(trial.judge(method), 0.87, 1.0)
+                evidence = replace(evidence, held_out=held_out)
+        labels = candidate.labels.cpu().numpy()
+        fields = setup.array(candidate.field), setup.array(control.field)
+        return Measured(fields[0], labels, fields[1], evidence, context)
+
+    def _wants_held_out(self, evidence: Evidence, context: Context) -> bool:
+        if not self.acceptance.held_out:
+            return False
+        values, given = context.calibration.values, self.setup.noise is None
+        checks = run_checks(evidence, values, self.acceptance, noise_given=given)
+        return self.acceptance.always_hold_out or in_doubt(evidence, checks)
+
+    def _evidence(self, candidate: Candidate, control: Candidate) -> Evidence:
+        task = self.setup.task
+        refined = self._fit(candidate.field)
+        truth = None
+        if self.truth is not None:
+            truth = self._fit(task.objective.misfit.units.tensor(self.truth, task.smooth.device))
+        return Evidence(
+            self._fit(task.smooth),
+            self._fit(control.field),
+            refined,
+            candidate.best_chi**2 * refined.count,
+            self._volumes(candidate.labels[self._voxels]),
+            truth,
+        )
+
+    def _fit(self, field: torch.Tensor) -> Fit:
+        misfit = self.setup.task.objective.misfit
+        weight = misfit.weight.expand_as(misfit.data)[self._entries]
+        squares = misfit.residual(field)[self._entries].square_()
+        if misfit.weight.ndim:
+            squares *= weight > 0
+        plain = float(squares.sum()) * misfit.data_unit**2
+        count, data_squares = self._data_sums
+        return Fit(count, plain, float(squares.mul_(weight).sum()), data_squares)
+
+    @cached_property
+    def _data_sums(self) -> tuple[int, float]:
+        problem = self.setup.problem
+        data = problem.data[self._entries]
+        if problem.mask is not None:
+            data = data[problem.mask[self._entries]]
+        return data.size, float(np.square(data, dtype=np.float64).sum())
+
+    def _volumes(self, labels: torch.Tensor) -> Volumes:
+        smooth, levels = self.setup.task.smooth[self._voxels], self.setup.levels
+        inside = self.setup.task.objective.misfit.units.inside
+
+        def above(level: float) -> int:
+            return int((smooth > inside(level)).count_nonzero())
+
+        def transition(share: float) -> tuple[int, ...]:
+            return tuple(above(low + share * (high - low)) for low, high in pairwise(levels.values))
+
+        cumulative = [smooth.numel(), *map(above, levels.thresholds), 0]
+        return Volumes(
+            tuple(more - fewer for more, fewer in pairwise(cumulative)),
+            tuple(int((labels == phase).count_nonzero()) for phase in range(len(levels.values))),
+            transition(0.5 + self.acceptance.band),
+            transition(0.5 - self.acceptance.band),
+        )
+
+    def _context(self, method: Method, candidate: Candidate) -> Context:
+        problem, calibration = self.setup.problem, self.setup.calibration(candidate)
+        instrument, operator = calibration.instrument, problem.operator
+        if instrument.noise is not None:
+            noise = f"The noise was estimated from the data: {instrument.noise.describe()}."
+        elif isinstance(problem.noise, float):
+            noise = f"The noise was given: σ = {problem.noise:.3g}."
+        else:
+            noise = "The noise was given per entry."
+        origin = "derived from the noise" if problem.tv is None else "given"
+        notes = [noise, f"The TV weight was {origin}: {instrument.tv:.3g}."]
+        if instrument.response != type(instrument.response)():
+            notes.append(f"A detector response was fitted: {instrument.response.describe()}.")
+        if candidate.feature_sizes:
+            sizes = ", ".join(f"{size:.2g}" for size in candidate.feature_sizes)
+            notes.append(
+                f"Interfaces were smoothed for an estimated feature size of {sizes} voxels."
+            )
+        if problem.support is not None:
+            notes.append(
+                f"A support confined the object to {problem.support.mean():.0%} of the field."
+            )
+        return Context(
+            method.title,
+            operator.name,
+            operator.checks_physics,
+            problem.spacing,
+            problem.unit,
+            tuple(_role(method, phase) for phase in range(len(calibration.values))),
+            calibration,
+            (*notes, *operator.notes, *problem.notes),
+        )
+
+
+def _role(method: Method, phase: int) -> str:
+    if isinstance(method, LevelSet) and phase in method.free_phases:
+        return "free"
+    learned = isinstance(method, PhaseMethod) and phase not in method.fixed_phases
+    return "learned" if learned else "fixed"

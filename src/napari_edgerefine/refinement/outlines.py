@@ -1,0 +1,54 @@
+"""The first outlines of the phases, read off a nearly piecewise-constant field."""
+
+from __future__ import annotations
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import dilate, neighbours, slope
+
+#: A layer of one phase that is thinner than twice this, between a lower and a higher phase, is
+#: taken for the blur of a direct contact.
+SHEATH = 1
+EXTENSION = 4
+
+
+def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tensor) -> torch.Tensor:
+    """One function per interface. Function `j` is positive on the phases above `j`.
+
+    It matters only where function `j − 1` is positive, and is continued beyond that region so
+    that a higher phase can meet a lower one directly.
+    """
+    functions = []
+    for phase, cut in enumerate(cuts):
+        reach = torch.minimum(cut - values[phase], values[phase + 1] - cut).clamp(min=1e-3)
+        function = ((field - cut) / reach).clamp_(-1, 1)
+        if phase:
+            lower = field <= cuts[phase - 1]
+            sheath = dilate(lower, SHEATH + 1) & dilate(field > cut, SHEATH + 1) & (field <= cut)
+            function = continued(function, ~(lower | sheath), -1.0)
+        functions.append(function)
+    return torch.stack(functions)
+
+
+def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | float) -> torch.Tensor:
+    """`values` where known, their local mean nearby, and `far` elsewhere."""
+    total, weight = values * known, known.float()
+    for axis in list(range(values.ndim)) * EXTENSION:
+        total, weight = _spread(total, axis), _spread(weight, axis)
+    faint = 1e-3 * 3.0 ** (values.ndim * EXTENSION)
+    return torch.where(known, values, (total + faint * far) / (weight + faint))
+
+
+def feature_size(function: torch.Tensor, scales: tuple[float, ...]) -> float:
+    """Volume over surface, scaled to give the radius of scattered discs or balls."""
+    inside = (function * 2).clamp_(-1, 1).add_(1).div_(2)
+    share = float(inside.mean())
+    surface = float(slope(inside, scales).mean())
+    return function.ndim * share * (1 - share) / surface if surface else 1.0
+
+
+def _spread(values: torch.Tensor, axis: int) -> torch.Tensor:
+    total = values.clone()
+    (lower, upper), (before, after) = neighbours(total, axis), neighbours(values, axis)
+    lower += after
+    upper += before
+    return total

@@ -1,0 +1,42 @@
+"""The phase field."""
+
+from dataclasses import dataclass
+
+from napari_edgerefine.options import option
+from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.method import Candidate, PhaseMethod, Task, nearest_phases
+from napari_edgerefine.refinement.wells import fit_wells, largest_force, well_energy
+
+#: Wells that pull harder than this many times total variation pin interfaces to the grid.
+STRONGEST = 1.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseField(PhaseMethod):
+    """A continuous field that a multi-well penalty pushes to the phase values.
+
+    The penalty `mean Π_j ((x − v_j) / (v_last − v₀))²` is ramped up from 1 % of its weight, so the
+    fit starts convex, and it stays soft wherever the data hold it between two phases.
+    """
+
+    key = "phase_field"
+    title = "Phase field"
+
+    strength: float = option(
+        1.0,
+        "Multiplies the weight of the wells, which is scaled from the fit tolerance.",
+        label="Strength",
+        minimum=0.0,
+        maximum=1000.0,
+        rare=True,
+    )
+
+    def sharpen(self, task: Task) -> Job[Candidate]:
+        weight = task.penalty_budget() / max(well_energy(task), 1e-6)
+        if task.objective.tv:
+            weight = min(weight, STRONGEST * task.objective.tv / largest_force(task))
+        steps = self.steps or 2 * self.budget(task)
+        model, best = yield from fit_wells(
+            task, self.learned(task), self.strength * weight, steps, "Sharpening"
+        )
+        return nearest_phases(model.result(), model.values.value, best)

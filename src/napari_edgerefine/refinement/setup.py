@@ -1,0 +1,106 @@
+"""From the user's arguments to a task, and from a candidate back to the user's units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.fitting.noise import NoiseLaw
+from napari_edgerefine.fitting.preparation import Instrument, prepare
+from napari_edgerefine.memory import estimate_bytes, require_memory
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.refinement.acceptance import Acceptance
+from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.refinement.levels import (
+    Levels,
+    LevelsChoice,
+    ThresholdChoice,
+    estimate_levels,
+)
+from napari_edgerefine.refinement.method import Candidate, Method, Task
+
+
+@dataclass(frozen=True)
+class Setup:
+    problem: Problem
+    task: Task
+    levels: Levels
+    noise: NoiseLaw | None
+    dtype: np.dtype[np.floating]
+
+    def array(self, field: torch.Tensor) -> Array:
+        array = self.task.objective.misfit.units.array(field, self.dtype)
+        # Rounding on the way back must not cross a bound.
+        return array if self.problem.bounds == (None, None) else array.clip(*self.problem.bounds)
+
+    def calibration(self, candidate: Candidate) -> Calibration:
+        objective = self.task.objective
+        units = objective.misfit.units
+        response = objective.misfit.response(candidate.field)
+        unmoved = (candidate.values == self.task.value_tensor()).tolist()
+        values = tuple(
+            units.outside(start if same else learned)
+            for start, learned, same in zip(
+                self.task.values, candidate.values.tolist(), unmoved, strict=True
+            )
+        )
+        return Calibration(
+            Instrument(self.noise, response, objective.tv / units.scale),
+            self.levels.thresholds,
+            self.levels.values,
+            values,
+            candidate.feature_sizes,
+        )
+
+
+def set_up(
+    problem: Problem,
+    smooth: ArrayLike,
+    method: Method,
+    levels: LevelsChoice,
+    threshold: ThresholdChoice,
+    device: str,
+    acceptance: Acceptance | None = None,
+    known: Calibration | None = None,
+) -> Setup:
+    """Check the arguments and estimate what they leave open, unless that is `known`."""
+    if not isinstance(method, Method):
+        raise InputError(f"The method is {method!r}; give a settings object such as LevelSet().")
+    require_memory(estimate_bytes(problem.operator))
+    field = problem.checked_field(smooth, "smooth field")
+    if known is None:
+        phases = _within(estimate_levels(field, levels, threshold), problem)
+    else:
+        phases = Levels(known.start_values, known.thresholds)
+    method.check_phases(len(phases.values))
+    values = phases.values if known is None else known.values
+    objective, noise = prepare(
+        problem, field, (values[0], values[-1]), device, known=known and known.instrument
+    )
+    inside = objective.misfit.units.inside
+    task = Task(
+        objective,
+        objective.anchor,
+        tuple(map(inside, values)),
+        tuple(map(inside, phases.thresholds)),
+        (acceptance or Acceptance()).fit_tolerance,
+        None if known is None else known.feature_sizes,
+    )
+    return Setup(problem, task, phases, noise, field.dtype)
+
+
+def _within(levels: Levels, problem: Problem) -> Levels:
+    if problem.bounds == (None, None):
+        return levels
+    values = np.clip(levels.values, *problem.bounds)
+    if (np.diff(values) <= 0).any():
+        raise InputError(
+            f"The phase values {levels.values} lie outside the bounds {problem.bounds}. Widen the "
+            "bounds, or give a smooth field in the same units."
+        )
+    return Levels(tuple(values.tolist()), levels.thresholds)

@@ -1,0 +1,240 @@
+"""The regular level set: smooth functions whose zero sets are the interfaces.
+
+With `H_j` the share of each voxel on the positive side of `φ_j`, and `V_j` a value or a free field,
+
+    x = V₀ + H₁ · (V₁ − V₀ + H₂ · (V₂ − V₁ + …)),
+
+so any two phases can meet. Each `φ_j` has the prior of a Gaussian process and a slope of one per
+voxel at its interface, which makes that prior a cost of bending rather than of area.
+"""
+
+from __future__ import annotations
+
+import math
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.descent import Momentum
+from napari_edgerefine.fitting.grids import slope, white_noise
+from napari_edgerefine.fitting.objective import Objective
+from napari_edgerefine.fitting.penalty import REFRESH, Variation
+from napari_edgerefine.refinement.cosines import Cosines
+
+#: The prior's spectrum is `(1 + (k · size · LENGTH)² / ORDER) ** −ORDER`.
+ORDER = 5.0
+LENGTH = 0.6
+STRENGTH = 4.0
+#: A smoothstep this many voxels wide is close to the exact share of a voxel cut by a plane.
+RAMP = 1.45
+FINAL_RAMP = 1.3
+#: Where φ is flatter than this it is not steepened further, so new regions can still open there.
+FLATTEST = 0.45
+INERTIA = 0.88
+STEP = 1.0
+VALUE_STEP = 0.3
+FREE_STEP = 0.7
+KEEP = 1.0
+PS = 2.7
+PF = 0.026
+S0 = 0.4
+D3 = 0.7
+
+
+class Surfaces:
+    schedule = 0.0
+
+    def __init__(
+        self,
+        objective: Objective,
+        functions: torch.Tensor,
+        values: torch.Tensor,
+        learned: torch.Tensor,
+        free: dict[int, torch.Tensor],
+        variation: Variation,
+        sizes: tuple[float, ...],
+        strength: float,
+        blur: float,
+    ) -> None:
+        self._objective, self._variation, self._blur = objective, variation, blur
+        self._learned = learned
+        self.values = Momentum(values, INERTIA)
+        self._free = {phase: Momentum(field, 0.95) for phase, field in free.items()}
+        self._unit = (1.0,) * len(objective.shape)
+        priors = [Prior(size, STRENGTH * strength, objective.sides) for size in sizes]
+        felt = KEEP * float(objective.stiffness.mean())
+        highest = max(prior.wavenumber_costing(felt) for prior in priors)
+        self._cosines = Cosines(objective.shape, objective.sides, highest, values.device)
+        squared = self._cosines.squared_wavenumbers
+        self._prior = torch.stack([prior.cost(squared) for prior in priors])
+        first = self._cosines.analyse(functions) / (1 + S0**2 / 2 * squared)
+        self._modes = Momentum(first, INERTIA)
+        self._calls = 0
+        self._choose_steps()
+
+    def render(self, fraction: float) -> torch.Tensor:
+        functions = self._cosines.synthesise(self._modes.ahead)
+        if self._calls % REFRESH == 0:
+            self._normalise(functions)
+        self._calls += 1
+        self._shares, self._bands = _smoothstep(functions.mul_(self._steepness))
+        self._phases = self._phase_values(ahead=True)
+        self._layers = self._compose(self._shares, self._phases)
+        return self._layers[0]
+
+    def update(self, gradient: torch.Tensor) -> None:
+        self._variation.add_gradient(self._layers[0], gradient)
+        self._objective.add_sparsity(self._layers[0], gradient)
+        pulls = []
+        for phase, share in enumerate(self._shares):
+            self._bands[phase].mul_(self._layers[phase + 1] - self._phases[phase]).mul_(gradient)
+            inner = gradient * share
+            pulls.append(self._pull(phase, gradient.sub_(inner)))
+            gradient = inner
+        pulls.append(self._pull(len(self._shares), gradient))
+        moved = self.values.ahead - (self._value_steps * torch.stack(pulls)).clamp_(-0.02, 0.02)
+        self.values.advance(moved.clamp_(*self._objective.misfit.bounds))
+        force = self._cosines.analyse(self._bands).mul_(6 / RAMP)
+        force.addcmul_(self._prior, self._modes.ahead)
+        self._modes.advance(torch.addcmul(self._modes.ahead, force, self._steps, value=-1))
+        del self._shares, self._bands, self._layers
+
+    def result(self) -> torch.Tensor:
+        return self.drawing(point=False)[0]
+
+    def drawing(self, *, point: bool) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """The field, its labels and the phase values, with a free phase's mean as its value."""
+        functions = self._cosines.synthesise(self._modes.value)
+        inside = functions > 0
+        if point:
+            shares = inside.float()
+        else:
+            ramp = slope(functions, self._unit).clamp_(min=0.02).mul_(FINAL_RAMP * self._blur)
+            shares, _ = _smoothstep(functions.div_(ramp))
+        field = self._compose(shares, self._phase_values(ahead=False))[0]
+        within = self._objective.confine(inside[0], False)
+        labels = within.to(torch.uint8)
+        for deeper in inside[1:]:
+            within = within & deeper
+            labels += within
+        values = self.values.value.clone()
+        for phase, free in self._free.items():
+            members = labels == phase
+            mean = (free.value * members).sum() / members.sum()
+            values[phase] = torch.where(members.any(), mean, values[phase])
+        return field, labels, values
+
+    def _phase_values(self, *, ahead: bool) -> list[torch.Tensor]:
+        values = list(self.values.ahead if ahead else self.values.value)
+        for phase, free in self._free.items():
+            values[phase] = free.ahead if ahead else free.value
+        return values
+
+    def _compose(self, shares: torch.Tensor, phases: list[torch.Tensor]) -> list[torch.Tensor]:
+        """For each phase, the field that there would be if no lower phase existed."""
+        if self._objective.support is not None:
+            shares[0] *= self._objective.support
+        layers = [phases[-1]]
+        for share, phase in zip(list(shares)[::-1], phases[-2::-1], strict=True):
+            layers.insert(0, (share * (layers[0] - phase)).add_(phase))
+        return layers
+
+    def _pull(self, phase: int, gradient: torch.Tensor) -> torch.Tensor:
+        """The gradient of a phase's value. A free phase takes its own step instead."""
+        if phase not in self._free:
+            return gradient.sum()
+        free, values = self._free[phase], self.values.value
+        stiffness = self._objective.stiffness + self._variation.stiffness()
+        moved = (gradient * (-FREE_STEP / stiffness)).add_(free.ahead)
+        if phase:
+            moved.clamp_(min=values[phase - 1])
+        if phase < len(values) - 1:
+            moved.clamp_(max=values[phase + 1])
+        free.advance(moved.clamp_(*self._objective.misfit.bounds))
+        return gradient.new_zeros(())
+
+    def _normalise(self, functions: torch.Tensor) -> None:
+        """Scale each function to unit slope at its interface, and set the ramp to that slope."""
+        slopes = slope(functions, self._unit)
+        band = functions.abs().div_(slopes + 1e-12).mul_(-1 / 1.5).add_(1).clamp_(min=0)
+        axes = tuple(range(1, functions.ndim))
+        size = band.sum(axes, keepdim=True)
+        squares = slopes.square_()
+        mean = band.mul_(squares).sum(axes, keepdim=True) / size
+        mean = torch.where(size > 0.5, mean, 1.0)  # A function may have lost its interface.
+        scale = mean.rsqrt()
+        functions *= scale
+        self._modes.value, self._modes.ahead = self._modes.value * scale, self._modes.ahead * scale
+        widths = squares.div_(mean).add_(FLATTEST**2)
+        self._steepness = widths.rsqrt_().mul_(math.sqrt(1 + FLATTEST**2) / RAMP)
+
+    def _choose_steps(self) -> None:
+        """Step sizes from the curvature of the objective at the start."""
+        field = self.render(0.0)
+        self._variation.add_gradient(field, torch.zeros_like(field))
+        curvature = self._objective.misfit.curvature(field)
+        occupied = torch.ones_like(field)
+        masses = []
+        for phase, share in enumerate(self._shares):
+            contrast = self._layers[phase + 1] - self._phases[phase]
+            self._bands[phase].mul_(contrast * occupied * (6 / RAMP))
+            own, occupied = occupied * (1 - share), occupied * share
+            masses.append((curvature(own) * own).sum())
+        masses.append((curvature(occupied) * occupied).sum())
+        mass = torch.stack(masses)
+        self._value_steps = VALUE_STEP * self._learned / mass.clamp(min=1e-6 * mass.max())
+        del self._shares, self._layers, occupied, own
+
+        def bend(modes: torch.Tensor) -> torch.Tensor:
+            moves = self._cosines.synthesise(modes).mul_(self._bands).mul_(self._steepness)
+            change = moves.sum(0).mul_(RAMP)
+            response = curvature(change)
+            self._variation.add_curvature(change, response)
+            return self._cosines.analyse(self._bands * response)
+
+        # Power iteration for the multiple of a generic low-pass that bounds the data's curvature.
+        low_pass = 1 / (1 + PS * self._cosines.squared_wavenumbers) + PF
+        axes = tuple(range(1, self._prior.ndim))
+        least = 1e-4 * self._objective.stiffness.mean()
+        bound = 0.2 * self._objective.stiffness.mean()
+        probe = white_noise(self._prior.shape, field.device)
+        for done in range(POWER):
+            root = (bound * low_pass + self._prior).rsqrt()
+            probe = probe / torch.linalg.vector_norm(probe, dim=axes, keepdim=True).clamp(min=1e-30)
+            probe = root * bend(root * probe)
+            if done > 1:
+                gain = torch.linalg.vector_norm(probe, dim=axes, keepdim=True)
+                bound = (bound * gain / STEP).clamp(min=least)
+        self._steps = 1 / (bound * low_pass + self._prior)
+        self._calls = 0
+
+
+POWER = 7
+
+
+class Prior:
+    """The cost of each squared cosine coefficient of a level function with unit slope."""
+
+    def __init__(self, size: float, strength: float, sides: tuple[float, ...]) -> None:
+        self._length = size * LENGTH / math.sqrt(ORDER)
+        ndim = len(sides)
+        # The slope's variance under the spectrum: an integral over all wavenumbers, per voxel.
+        moment = math.gamma(ndim / 2 + 1) * math.gamma(ORDER - ndim / 2 - 1) / math.gamma(ORDER)
+        sphere = (4 * math.pi) ** (-ndim / 2) / math.gamma(ndim / 2)
+        self._floor = strength * math.prod(sides) * sphere * moment / self._length ** (ndim + 2)
+        self._floor *= D3 ** (ndim - 2)
+
+    def cost(self, squared_wavenumbers: torch.Tensor) -> torch.Tensor:
+        cost = self._floor * (1 + squared_wavenumbers * self._length**2) ** ORDER
+        cost.view(-1)[0] = 0.0  # The mean is free: it sets how much of each phase there is.
+        return cost.clamp_(max=1e20)
+
+    def wavenumber_costing(self, cost: float) -> float:
+        if not self._floor:
+            return math.pi
+        return math.sqrt(max((cost / self._floor) ** (1 / ORDER) - 1, 0)) / self._length
+
+
+def _smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`3t² − 2t³` at `t = distance + ½`, and a sixth of its slope. Overwrites `distances`."""
+    ramp = distances.add_(0.5).clamp_(0, 1)
+    band = torch.addcmul(ramp, ramp, ramp, value=-1)
+    return torch.add(ramp, band, alpha=2).mul_(ramp), band
