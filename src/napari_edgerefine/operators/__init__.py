@@ -1,1 +1,5 @@
-"""Forward operators."""
+"""Forward operators, and the forms from which they are built. Names load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

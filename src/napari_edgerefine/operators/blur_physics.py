@@ -1,0 +1,160 @@
+"""The form for blurred images: a measured, Gaussian or computed PSF."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators import optics
+from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.blur import Blur, Boundary
+from napari_edgerefine.operators.physics import Attachment, Physics, Setting
+from napari_edgerefine.options import option
+
+_NANOMETRES = {
+    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1.0),
+    **dict.fromkeys(("µm", "μm", "um", "micron", "micrometer", "micrometre"), 1e3),
+    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e6),
+    **dict.fromkeys(("m", "meter", "metre"), 1e9),
+}
+# In wavelengths over NA: the most of a computed PSF that is kept to either side.
+_WIDEST = 60
+
+
+@dataclass(frozen=True)
+class BlurPhysics(Physics):
+    key = "blur"
+    title = "Blur (microscopy, camera)"
+    attachments = (
+        Attachment("psf", "PSF", "image", "An image of a point; needed for a measured PSF only."),
+    )
+    data_on_grid = True
+
+    psf: Literal["measured", "gaussian", "widefield", "confocal"] = option(
+        "measured", "Where the point-spread function comes from.", label="PSF type"
+    )
+    sigma: float = option(
+        1.5, "Gaussian PSF: σ along x and y, in the unit of the voxel size.", label="σ", minimum=0
+    )
+    sigma_z: float | None = option(
+        None, "Gaussian PSF: σ along z; the same as σ if not set.", label="σ along z", minimum=0
+    )
+    na: float = option(
+        1.4, "Computed PSF: the objective's numerical aperture.", label="NA", minimum=0, maximum=2
+    )
+    wavelength: float = option(
+        520.0,
+        "Computed PSF: the emission wavelength in nanometres.",
+        label="Emission (nm)",
+        minimum=100,
+        maximum=20_000,
+    )
+    index: float = option(
+        1.515,
+        "Computed PSF: the immersion medium's refractive index (air 1, water 1.33, oil 1.515).",
+        label="Refractive index",
+        minimum=1,
+        maximum=4,
+    )
+    excitation: float | None = option(
+        None,
+        "Confocal PSF: the excitation wavelength in nanometres; as the emission if not set.",
+        label="Excitation (nm)",
+        minimum=100,
+        maximum=20_000,
+        rare=True,
+    )
+    pinhole: float = option(
+        1.0,
+        "Confocal PSF: the pinhole's diameter in Airy units.",
+        label="Pinhole (AU)",
+        minimum=0,
+        maximum=20,
+        rare=True,
+    )
+    boundary: Boundary = option(
+        "reflect", "Beyond its border the object goes on (reflect) or is dark (zero).", rare=True
+    )
+    repair_psf: bool = option(
+        True, "Measured PSF: remove its background and recentre it.", label="Repair PSF", rare=True
+    )
+
+    def unused(self) -> frozenset[str]:
+        lens = {"na", "wavelength", "index"}
+        needs = {
+            "measured": {"attachment:psf", "repair_psf"},
+            "gaussian": {"sigma", "sigma_z"},
+            "widefield": lens,
+            "confocal": lens | {"excitation", "pinhole"},
+        }
+        return frozenset().union(*needs.values()) - needs[self.psf]
+
+    def build(self, setting: Setting) -> Operator:
+        shape = field_shape(setting.data.shape)
+        if self.psf == "measured":
+            return self._measured(shape, setting)
+        if self.psf == "gaussian":
+            depth = self.sigma if self.sigma_z is None else self.sigma_z
+            sigmas = (depth, self.sigma, self.sigma)[-len(shape) :]
+            return Blur.gaussian(shape, sigmas, setting.spacing, self.boundary)
+        kernel = self._computed(shape, _spacing_in_nanometres(setting, len(shape)))
+        blur = Blur(shape, kernel, self.boundary, spacing=setting.spacing, repair=False)
+        blur.notes = (
+            f"The PSF is that of an ideal {self.psf} microscope: NA {self.na:g}, "
+            f"{self.wavelength:g} nm, refractive index {self.index:g}.",
+        )
+        return blur
+
+    def _measured(self, shape: Shape, setting: Setting) -> Blur:
+        if "psf" not in setting.attachments:
+            raise InputError(
+                "A measured PSF needs a PSF image. Pick one, or set the PSF type to gaussian, "
+                "widefield or confocal."
+            )
+        own = setting.attachment_spacings.get("psf")
+        # A scale of 1 is what a layer has when nobody calibrated it.
+        calibrated = own is not None and set(own) != {1.0} and setting.spacing is not None
+        return Blur(
+            shape,
+            setting.attachments["psf"],
+            self.boundary,
+            spacing=setting.spacing,
+            psf_spacing=own if calibrated else None,
+            repair=self.repair_psf,
+        )
+
+    def _computed(self, shape: Shape, spacing: tuple[float, ...]) -> Array:
+        if not 0 < self.na < self.index:
+            raise InputError(
+                f"The NA is {self.na}; it must lie between 0 and the refractive index, {self.index}."
+            )
+        resolution = self.wavelength / self.na
+        focal_depth = self.wavelength / (self.index - math.sqrt(self.index**2 - self.na**2))
+        if self.psf == "confocal":
+            depth, radius = 5 * focal_depth, (4 + self.pinhole) * resolution
+        else:
+            # Light from out of focus spreads over a cone, and never fades from a plane's sum.
+            depth = min(shape[0] * spacing[0], 30 * focal_depth) if len(shape) == 3 else 0.0
+            cone = depth * math.tan(math.asin(self.na / self.index))
+            radius = min(cone + 12 * resolution, _WIDEST * resolution)
+        extents = np.array((depth, radius, radius)[-len(shape) :])
+        reaches = np.minimum(extents / spacing, np.array(shape) - 1)
+        taps = [2 * int(reach) + 1 for reach in reaches]
+        lens = {"na": self.na, "wavelength": self.wavelength, "index": self.index}
+        if self.psf == "widefield":
+            return optics.widefield_psf(taps, spacing, **lens)
+        return optics.confocal_psf(
+            taps, spacing, excitation=self.excitation, pinhole=self.pinhole, **lens
+        )
+
+
+def _spacing_in_nanometres(setting: Setting, ndim: int) -> tuple[float, ...]:
+    if setting.spacing is None or setting.unit not in _NANOMETRES:
+        raise InputError(
+            "A computed PSF needs the voxel size and its unit (nm, µm or mm), but the unit is "
+            f"{setting.unit or 'not set'}. Set the image's scale and unit."
+        )
+    return tuple(size * _NANOMETRES[setting.unit] for size in voxel_spacing(setting.spacing, ndim))

@@ -1,0 +1,283 @@
+"""Three exact ways to convolve, and the choice of the cheapest for a kernel.
+
+Kernels have odd sizes and are centred. Each face of the field is either mirrored or dark. The
+result keeps the leading `data_shape` voxels.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.operators.explicit import PerDevice
+
+#: Per axis, whether the first and the last face are mirrored.
+Mirrors: TypeAlias = tuple[tuple[bool, bool], ...]
+
+# A kernel stored as float32 misses an exact structure by about this share of its sum.
+_ROUNDING = 1e-6
+# Rows per block of a banded matrix: fewer starve the matrix kernels, more multiply zeros.
+_BLOCK = 32
+# The cost per voxel of an FFT, as the summed side lengths of equally slow dense transforms.
+_FFT_COST = 250
+
+
+def plan(kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> Convolution:
+    """The fastest convolution that reproduces `kernel` to float32 precision."""
+    profiles = marginals(kernel)
+    if _same(reduce(np.multiply.outer, profiles), kernel):
+        return Separable(profiles, shape, data_shape, mirrors)
+    fourier = Fourier(kernel, shape, data_shape, mirrors)
+    even = all(_same(np.flip(kernel, axis), kernel) for axis in range(kernel.ndim))
+    padding = math.prod(fourier.lengths) / math.prod(shape)
+    if even and np.all(mirrors) and shape == data_shape and sum(shape) < _FFT_COST * padding:
+        return Cosine(kernel, shape)
+    return fourier
+
+
+def marginals(kernel: Array) -> list[Array]:
+    """Per axis, the kernel summed over all other axes."""
+    axes = range(kernel.ndim)
+    return [kernel.sum(tuple(other for other in axes if other != axis)) for axis in axes]
+
+
+def _same(first: Array, second: Array) -> bool:
+    return bool(np.abs(first - second).sum() <= _ROUNDING)
+
+
+class _Block(NamedTuple):
+    rows: slice
+    columns: slice
+    entries: torch.Tensor
+
+
+#: One matrix per axis, as dense blocks that cover its band.
+_Bands: TypeAlias = list[list[_Block]]
+
+
+def _blocks(matrix: Array, device: torch.device, height: int = _BLOCK) -> list[_Block]:
+    """Cut a SciPy CSR matrix or a dense one into blocks of rows, without their zero columns."""
+    from scipy import sparse
+
+    banded, blocks = sparse.csr_array(matrix), []
+    for top in range(0, banded.shape[0], height):
+        rows = slice(top, min(top + height, banded.shape[0]))
+        strip = banded[rows]
+        used = strip.indices if strip.nnz else np.zeros(1, int)
+        columns = slice(int(used.min()), int(used.max()) + 1)
+        entries = torch.from_numpy(strip[:, columns].toarray().astype(np.float32))
+        blocks.append(_Block(rows, columns, entries.to(device)))
+    return blocks
+
+
+def _multiply(bands: _Bands, values: torch.Tensor) -> torch.Tensor:
+    """Apply one matrix per axis.
+
+    Each pass reads the last axis and writes it first. So every product is a plain 2-D one, no
+    transposed copy is made, and the axes end in their first order.
+    """
+    for blocks in reversed(bands):
+        lines = values.reshape(-1, values.shape[-1]).T
+        result = values.new_empty((blocks[-1].rows.stop, lines.shape[1]))
+        for rows, columns, entries in blocks:
+            torch.mm(entries, lines[columns], out=result[rows])
+        values = result.view(-1, *values.shape[:-1])
+    return values
+
+
+class Separable:
+    """One banded matrix per axis, with the boundary folded in."""
+
+    def __init__(
+        self, profiles: list[Array], shape: Shape, data_shape: Shape, mirrors: Mirrors
+    ) -> None:
+        self._axes = list(zip(profiles, shape, data_shape, mirrors, strict=True))
+        self._bands = PerDevice(self._build)
+        self.working_bytes = 8 * math.prod(shape)
+
+    def forward(self, field: torch.Tensor) -> torch.Tensor:
+        return _multiply(self._bands.on(field.device)[0], field)
+
+    def adjoint(self, data: torch.Tensor) -> torch.Tensor:
+        return _multiply(self._bands.on(data.device)[1], data)
+
+    def normal(self, field: torch.Tensor) -> torch.Tensor:
+        return _multiply(self._bands.on(field.device)[2], field)
+
+    def _build(self, device: torch.device) -> tuple[_Bands, _Bands, _Bands]:
+        matrices = [_axis_matrix(*axis) for axis in self._axes]
+        return (
+            [_blocks(matrix, device) for matrix in matrices],
+            [_blocks(matrix.T, device) for matrix in matrices],
+            [_blocks(matrix.T @ matrix, device) for matrix in matrices],
+        )
+
+
+def _axis_matrix(profile: Array, size: int, kept: int, mirrored: tuple[bool, bool]) -> Array:
+    from scipy import sparse
+
+    rows, taps = np.indices((kept, profile.size))
+    sources = rows + profile.size // 2 - taps
+    first, last = -size * mirrored[0], size + size * mirrored[1]
+    lit = all(mirrored) | ((sources >= first) & (sources < last))
+    sources %= 2 * size
+    columns = np.minimum(sources, 2 * size - 1 - sources)
+    entries = (profile[taps[lit]], (rows[lit], columns[lit]))
+    matrix: Array = sparse.csr_array(entries, shape=(kept, size))
+    return matrix
+
+
+class Cosine:
+    """A kernel that is even in every axis, between mirrors, is diagonal in the cosine basis.
+
+    That needs no padding, which pays for wide kernels such as a widefield PSF.
+    """
+
+    def __init__(self, kernel: Array, shape: Shape) -> None:
+        self._kernel, self._shape = kernel, shape
+        self._constants = PerDevice(self._build)
+        self.working_bytes = 16 * math.prod(shape)
+
+    def forward(self, field: torch.Tensor) -> torch.Tensor:
+        analysis, synthesis, gains = self._constants.on(field.device)
+        return _multiply(synthesis, _multiply(analysis, field).mul_(gains))
+
+    adjoint = forward
+
+    def normal(self, field: torch.Tensor) -> torch.Tensor:
+        analysis, synthesis, gains = self._constants.on(field.device)
+        return _multiply(synthesis, _multiply(analysis, field).mul_(gains).mul_(gains))
+
+    def _build(self, device: torch.device) -> tuple[_Bands, _Bands, torch.Tensor]:
+        from scipy import fft
+
+        bases = [fft.dct(np.eye(size), norm="ortho", axis=0) for size in self._shape]
+        waves = [
+            np.cos(np.pi / size * np.outer(np.arange(size), np.arange(taps) - taps // 2))
+            for size, taps in zip(self._shape, self._kernel.shape, strict=True)
+        ]
+        analysis, synthesis, transfer = (
+            [_blocks(matrix, device, len(matrix)) for matrix in matrices]
+            for matrices in (bases, [basis.T for basis in bases], waves)
+        )
+        kernel = torch.from_numpy(self._kernel.astype(np.float32)).to(device)
+        return analysis, synthesis, _multiply(transfer, kernel)
+
+
+class _Ring(NamedTuple):
+    """A periodic axis: the field, `after` mirrored voxels, zeros, and `before` mirrored ones."""
+
+    size: int
+    length: int
+    before: int
+    after: int
+
+    def reflections(self) -> list[tuple[int, int, int]]:
+        """The start of each mirrored stretch, the start of its original, and its length."""
+        both = [
+            (self.size, self.size - self.after, self.after),
+            (self.length - self.before, 0, self.before),
+        ]
+        return [stretch for stretch in both if stretch[2]]
+
+
+def _ring(size: int, reach: int, mirrored: tuple[bool, bool]) -> _Ring:
+    if all(mirrored) and fast_length(size + 2 * reach) > 2 * size:
+        return _Ring(size, 2 * size, 0, size)
+    before, after = (min(reach, size) * face for face in mirrored)
+    padding = 2 * reach if any(mirrored) else reach
+    return _Ring(size, fast_length(size + padding), before, after)
+
+
+def fast_length(least: int) -> int:
+    """The next length with factors up to 7 only; a multiple of 4, which suits real transforms."""
+    length = least if least < 8 else -(-least // 4) * 4
+    while pow(210, length.bit_length(), length):
+        length += 4
+    return length
+
+
+class Fourier:
+    """Circular convolution on a grid padded just past the kernel's reach."""
+
+    def __init__(self, kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> None:
+        # Between dark faces, nothing further out than the field is wide can matter.
+        reaches = [
+            taps // 2 if any(faces) else min(taps // 2, size - 1)
+            for taps, size, faces in zip(kernel.shape, shape, mirrors, strict=True)
+        ]
+        self._kernel = central(kernel, reaches)
+        self._shape, self._data_shape = shape, data_shape
+        self._rings = [_ring(*axis) for axis in zip(shape, reaches, mirrors, strict=True)]
+        self.lengths = tuple(ring.length for ring in self._rings)
+        self._transfer = PerDevice(self._build)
+        self.working_bytes = 20 * math.prod(self.lengths)
+
+    def forward(self, field: torch.Tensor) -> torch.Tensor:
+        return _leading(self._blurred(field), self._data_shape).clone()
+
+    def adjoint(self, data: torch.Tensor) -> torch.Tensor:
+        return self._returned(torch.fft.rfftn(data, self.lengths))
+
+    def normal(self, field: torch.Tensor) -> torch.Tensor:
+        padded = self._blurred(field)
+        for axis, kept in enumerate(self._data_shape):
+            padded.narrow(axis, kept, self.lengths[axis] - kept).zero_()
+        spectrum = torch.fft.rfftn(padded)
+        del padded
+        return self._returned(spectrum)
+
+    def _blurred(self, field: torch.Tensor) -> torch.Tensor:
+        spectrum = torch.fft.rfftn(self._extended(field))
+        return self._inverse(spectrum.mul_(self._transfer.on(field.device)[0]))
+
+    def _returned(self, spectrum: torch.Tensor) -> torch.Tensor:
+        padded = self._inverse(spectrum.mul_(self._transfer.on(spectrum.device)[1]))
+        for axis, ring in enumerate(self._rings):
+            for image, original, count in ring.reflections():
+                mirrored = padded.narrow(axis, image, count).flip(axis)
+                padded.narrow(axis, original, count).add_(mirrored)
+            padded = padded.narrow(axis, 0, ring.size)
+        return padded.clone(memory_format=torch.contiguous_format)
+
+    def _inverse(self, spectrum: torch.Tensor) -> torch.Tensor:
+        padded: torch.Tensor = torch.fft.irfftn(spectrum, self.lengths, norm="forward")
+        return padded
+
+    def _extended(self, field: torch.Tensor) -> torch.Tensor:
+        padded = field.new_zeros(self.lengths)
+        _leading(padded, self._shape).copy_(field)
+        for axis, ring in reversed(list(enumerate(self._rings))):
+            filled = _leading(padded, self._shape[:axis])
+            for image, original, count in ring.reflections():
+                mirrored = filled.narrow(axis, original, count).flip(axis)
+                filled.narrow(axis, image, count).copy_(mirrored)
+        return padded
+
+    def _build(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+        wrapped = np.zeros(self.lengths, np.float32)
+        places = [
+            (np.arange(taps) - taps // 2) % length
+            for taps, length in zip(self._kernel.shape, self.lengths, strict=True)
+        ]
+        np.add.at(wrapped, np.ix_(*places), self._kernel.astype(np.float32))
+        transfer = torch.fft.rfftn(torch.from_numpy(wrapped).to(device), norm="forward")
+        return transfer, transfer.conj().resolve_conj()
+
+
+def _leading(values: torch.Tensor, sizes: Shape) -> torch.Tensor:
+    return values[tuple(slice(size) for size in sizes)]
+
+
+def central(kernel: Array, reaches: list[int]) -> Array:
+    """The part of a kernel within `reaches` of its centre."""
+    middles = [taps // 2 for taps in kernel.shape]
+    return kernel[tuple(slice(m - r, m + r + 1) for m, r in zip(middles, reaches, strict=True))]
+
+
+Convolution: TypeAlias = Separable | Cosine | Fourier

@@ -1,0 +1,189 @@
+"""What a sinogram tells before any reconstruction: the rotation centre, and where air is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_edgerefine.arrays import Array, real_array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.angles import Coverage
+from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.projection import Projection
+
+# Bins averaged before a shadow is told from air, and bins of air left around each shadow.
+_SMOOTHING = 5
+_CLEARANCE = 2
+# More views or slices than this add time, but little knowledge.
+_ENOUGH = 96
+
+
+class _Outline(NamedTuple):
+    """Per view and slice, the first and the last bin that may lie in the object's shadow."""
+
+    first: Array
+    last: Array
+    air: float
+    #: Per view and slice, whether both ends of the detector see air.
+    enclosed: Array
+
+
+def estimate_centre(data: ArrayLike, operator: Operator, mask: ArrayLike | None = None) -> float:
+    """The bin on which the rotation axis falls, to a fraction of a bin.
+
+    The centre of mass of a view swings as a sinusoid about the axis. Where the object overfills
+    the detector, opposite views are matched instead. Where neither can tell the axis from the
+    operator's own centre, as on a short arc, that centre is returned.
+    """
+    scan = _scan(operator)
+    views, known = filled_views(data, scan, mask)
+    kept = known.mean(axis=(1, 2)) > 0.5
+    if np.count_nonzero(kept) < 4:
+        return scan.centre
+    profiles, angles = views[kept].mean(axis=1, keepdims=True), scan.angles_deg[kept]
+    outline = _outline(profiles)
+    whole = outline.enclosed[:, 0] & (outline.last > outline.first)[:, 0]
+    if whole.mean() < 0.9:
+        return _mirror_centre(profiles[:, 0], angles, scan)
+    bins = np.arange(scan.geometry.bins)
+    inside = (bins >= outline.first) & (bins <= outline.last)
+    masses = ((profiles[:, 0] - outline.air) * inside)[whole]
+    return _swing_centre(masses, angles[whole], scan)
+
+
+def _swing_centre(masses: Array, angles_deg: Array, scan: Projection) -> float:
+    totals = masses.sum(axis=1)
+    if len(masses) < 4 or totals.min() <= 0:
+        return scan.centre
+    centroids = masses @ np.arange(masses.shape[1]) / totals
+    turns = np.deg2rad(angles_deg)
+    waves = np.stack([np.ones_like(turns), np.cos(turns), np.sin(turns)], axis=1)
+    if np.linalg.matrix_rank(waves) < 3:
+        return scan.centre
+    solver = np.linalg.pinv(waves)
+    centre = float(solver[0] @ centroids)
+    scatter = np.std(centroids - waves @ (solver @ centroids), ddof=3)
+    # Beam hardening and a fan's perspective move centroids smoothly, which leaves little scatter.
+    # They also change a view's total, so that is the measure of how far to trust the centroids.
+    spread = np.sqrt(np.abs(masses @ (np.arange(masses.shape[1]) - centre) ** 2 / totals).mean())
+    bias = spread * (
+        totals.std() / totals.mean() + spread * scan.geometry.divergence * scan.geometry.pitch
+    )
+    leverage = np.abs(solver[0]).sum()
+    doubt = 3 * scatter * np.linalg.norm(solver[0])
+    if Coverage(angles_deg).limited:
+        doubt += leverage * (scatter + bias)
+    elif scan.geometry.divergence:
+        doubt += (leverage - 1) * bias
+    on_detector = 0 <= centre <= scan.geometry.bins - 1
+    return centre if on_detector and abs(centre - scan.centre) > doubt else scan.centre
+
+
+def _mirror_centre(profiles: Array, angles_deg: Array, scan: Projection) -> float:
+    """The centre about which the most nearly opposite views mirror each other."""
+    bins = profiles.shape[1]
+    misses = np.abs((np.subtract.outer(angles_deg, angles_deg) % 360) - 180)
+    if scan.geometry.divergence or misses.min() > 2 or bins < 16:
+        return scan.centre
+    pairs = np.argwhere(misses <= misses.min() + 0.01)
+    front, back = profiles[pairs[:: -(-len(pairs) // _ENOUGH)].T]
+    doubled = np.arange(bins // 2, bins + bins // 2 - 1)
+    errors = np.empty(doubled.size)
+    for number, total in enumerate(doubled):
+        shared = np.arange(max(total - bins + 1, 0), min(total + 1, bins))
+        errors[number] = np.var(front[:, shared] - back[:, total - shared])
+    best = int(errors.argmin())
+    if best in (0, errors.size - 1) or errors[best] >= 0.5 * np.median(errors):
+        return scan.centre
+    before, at, after = errors[best - 1 : best + 2]
+    return float(doubled[best] + (before - after) / (2 * (before - 2 * at + after))) / 2
+
+
+def air_support(data: ArrayLike, operator: Operator, mask: ArrayLike | None = None) -> Array:
+    """True where the object may be: inside the outline of its shadow in every view.
+
+    This is a convex hull with some clearance. It is the whole field where no ray sees only air.
+    """
+    scan = _scan(operator)
+    views, known = filled_views(data, scan, mask)
+    measured = np.flatnonzero(known.any(axis=(1, 2)))
+    picks = np.linspace(0, measured.size - 1, min(measured.size, _ENOUGH)).round().astype(int)
+    chosen = measured[picks]
+    outline = _outline(views[chosen], known[chosen])
+    geometry, cpu = scan.geometry, torch.device("cpu")
+    slack = _CLEARANCE + geometry.taps / 2
+    first = (outline.first - slack).astype(np.float32)[..., None]
+    last = (outline.last + slack).astype(np.float32)[..., None]
+    points, directions = geometry.points(cpu), geometry.directions(cpu)
+    votes = np.zeros((views.shape[1], geometry.pixels), np.uint8)
+    for number, view in enumerate(chosen):
+        middle = geometry.shadows(points, directions[..., view : view + 1]).middle.numpy()[:, 0]
+        # What misses the detector was not seen to be air. NaN fails both comparisons.
+        middle[(middle < 0) | (middle > geometry.bins - 1)] = np.nan
+        votes += (middle < first[number]) | (middle > last[number])
+    # Noise can hide a faint part in one view, so it takes several to rule a voxel out.
+    support = votes <= chosen.size // 16
+    return support.reshape(scan.shape) if support.any() else np.ones(scan.shape, bool)
+
+
+def _outline(views: Array, known: Array | None = None) -> _Outline:
+    from scipy import ndimage
+
+    bins = views.shape[-1]
+    smooth = ndimage.uniform_filter1d(views, _SMOOTHING, mode="nearest")
+    rim = max(bins // 50, 1)
+    ends = np.concatenate([views[..., :rim], views[..., -rim:]], axis=-1)
+    if known is not None:
+        seen = np.concatenate([known[..., :rim], known[..., -rim:]], axis=-1)
+        ends = ends[seen] if seen.any() else ends
+    air, lower = (float(level) for level in np.quantile(ends, [0.5, 0.16]))
+    height = float(np.quantile(smooth, 0.999)) - air
+    # Shadows only add, so the lower flank of the air's values is noise alone.
+    shaded = smooth > air + max(4 * (air - lower) / np.sqrt(_SMOOTHING), 1e-4 * height)
+    if known is not None:
+        shaded |= ~known
+    if abs(air) > 0.15 * height or air - lower > 0.2 * height:
+        shaded[:] = True
+    empty = ~shaded.any(axis=-1)
+    first = np.where(empty, 2 * bins, shaded.argmax(axis=-1))
+    last = np.where(empty, -bins, bins - 1 - shaded[..., ::-1].argmax(axis=-1))
+    clear = np.maximum(smooth[..., 0], smooth[..., -1]) < air + max(
+        0.02 * height, 3 * (air - lower)
+    )
+    return _Outline(first, last, air, clear & ~shaded.all(axis=-1))
+
+
+def filled_views(data: ArrayLike, scan: Projection, mask: ArrayLike | None) -> tuple[Array, Array]:
+    """Projections as `(views, slices, bins)` with gaps bridged, and where they were measured."""
+    values = real_array(data, "sinogram")
+    if values.shape != scan.data_shape:
+        raise InputError(
+            f"The sinogram has shape {values.shape}, but the operator predicts {scan.data_shape}. "
+            f"{scan.shape_advice(values.shape)}"
+        )
+    known = np.isfinite(values)
+    if mask is not None:
+        try:
+            known &= np.asarray(mask, dtype=bool)
+        except ValueError:
+            raise InputError(f"The mask does not broadcast to {values.shape}.") from None
+    if not known.any():
+        raise InputError("No entry of the sinogram is both measured and finite.")
+    layout = (values.shape[0], -1, values.shape[-1])
+    views, known = np.where(known, values, 0).reshape(layout), known.reshape(layout)
+    bins = np.arange(values.shape[-1])
+    for view, row in np.argwhere(known.any(axis=-1) & ~known.all(axis=-1)):
+        good = known[view, row]
+        views[view, row] = np.interp(bins, bins[good], views[view, row, good])
+    return views, known
+
+
+def _scan(operator: Operator) -> Projection:
+    if not isinstance(operator, Projection):
+        raise InputError(
+            f"This needs projections (ParallelBeam or FanBeam), but the physics is {operator.name}."
+        )
+    return operator

@@ -1,0 +1,99 @@
+"""Filtered back-projection, for parallel and fan beam at any angles."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import choose_device
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.angles import Coverage
+from napari_edgerefine.operators.convolution import fast_length
+from napari_edgerefine.operators.geometry import Geometry
+from napari_edgerefine.operators.projection import Projection, rays_as_columns
+from napari_edgerefine.operators.projector import Projector
+from napari_edgerefine.operators.shadows import filled_views
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.progress import Job, Progress, finish
+
+# Pixels times views times slices between two progress records.
+_STRIDE = 2**24
+# Degrees over which the weight of a fan's rays fades at the ends of an arc.
+_FADE = 15.0
+
+
+def filtered_back_projection(problem: Problem, device: str = "auto") -> Array:
+    """Invert the projections with a ramp filter under a cosine window.
+
+    Each view counts for the angle that it stands for. Masked views are left out, and masked
+    entries are bridged from their neighbours. The problem's bounds are not applied.
+    """
+    return finish(filtered_back_projection_steps(problem, device))
+
+
+def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Job[Array]:
+    """`filtered_back_projection` as a job."""
+    scan = problem.operator
+    if not isinstance(scan, Projection):
+        raise InputError(
+            f"Filtered back-projection needs projections, but the physics is {scan.name}. "
+            "Use the smooth start instead."
+        )
+    where = choose_device(device, lambda on: torch.fft.rfft(torch.zeros(4, device=on)))
+    views, known = filled_views(problem.data, scan, problem.mask)
+    measured = known.any(axis=(1, 2))
+    geometry = replace(scan.geometry, angles_deg=scan.angles_deg[measured], inverse_square=True)
+    # The operator works in float32, so the scale is taken out first.
+    scale = float(np.abs(views).max()) or 1.0
+    weighted = views[measured] * (_ray_weights(geometry)[:, None] / scale).astype(views.dtype)
+    total = torch.zeros((geometry.pixels, views.shape[1]), device=where)
+    count, step = len(weighted), max(_STRIDE // total.numel(), 16)
+    for first in range(0, count, step):
+        yield Progress("Back-projecting", first / count)
+        part = slice(first, first + step)
+        filtered = _ramp_filtered(torch.from_numpy(weighted[part]).float().to(where))
+        projector = Projector(replace(geometry, angles_deg=geometry.angles_deg[part]), 0)
+        total += projector.adjoint(rays_as_columns(filtered))
+    # The ramp is per bin, and a pixel's shadow sums to its area over the pitch.
+    field: Array = total.T.contiguous().cpu().numpy() * (scale / np.prod(geometry.pixel).item())
+    return field.reshape(scan.shape)
+
+
+def _ramp_filtered(views: torch.Tensor) -> torch.Tensor:
+    bins = views.shape[-1]
+    length = fast_length(2 * bins)
+    # Sampled in space rather than in frequency, which keeps the mean right.
+    lags = np.minimum(np.arange(length), length - np.arange(length))
+    ramp = np.where(lags % 2, -1 / (np.pi * lags.clip(1)) ** 2, 0.25 * (lags == 0))
+    gains = np.fft.rfft(ramp).real * np.cos(np.pi * np.fft.rfftfreq(length))
+    spectrum = torch.fft.rfft(views, length) * torch.from_numpy(gains).float().to(views.device)
+    filtered: torch.Tensor = torch.fft.irfft(spectrum, length)[..., :bins]
+    return filtered
+
+
+def _ray_weights(geometry: Geometry) -> Array:
+    """Per view and bin, the radians that a ray stands for, shared with any ray opposite to it."""
+    if not geometry.divergence:
+        radians: Array = np.deg2rad(Coverage(geometry.angles_deg).shares())
+        return radians[:, None]
+    coverage = Coverage(geometry.angles_deg, 360.0)
+    offsets = (np.arange(geometry.bins) - geometry.centre) * geometry.pitch
+    slants = np.arctan(offsets * geometry.divergence)
+    radians = np.deg2rad(coverage.shares())[:, None] * np.cos(slants)
+    if not coverage.limited:
+        return radians / 2
+    along = coverage.along[:, None]
+    own = _presence(along, coverage)
+    opposite = _presence((along + 180 - 2 * np.rad2deg(slants)) % 360, coverage)
+    shared: Array = radians * own / (own + opposite)
+    return shared
+
+
+def _presence(along: Array, coverage: Coverage) -> Array:
+    """1 well inside the arc, falling smoothly to 0 half a step beyond its ends."""
+    depth = np.minimum(along, coverage.arc - along) + coverage.step / 2
+    presence: Array = np.sin(np.pi / 2 * np.clip(depth / _FADE, 0, 1)) ** 2
+    return presence
