@@ -1,0 +1,1 @@
+"""The finite volumes and the solver that light, current and heat share."""
