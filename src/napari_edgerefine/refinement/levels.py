@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_edgerefine.arrays import Array
+from napari_edgerefine.arrays import Array, finite_array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.refinement.thresholds import (
     Histogram,
