@@ -129,7 +129,7 @@ class BlurPhysics(Physics):
     def _computed(self, shape: Shape, spacing: tuple[float, ...]) -> Array:
         if not 0 < self.na < self.index:
             raise InputError(
-                f"The NA is {self.na}; it must lie between 0 and the refractive index, {self.index}."
+                f"The NA is {self.na}; it must lie between 0 and the index, {self.index}."
             )
         resolution = self.wavelength / self.na
         focal_depth = self.wavelength / (self.index - math.sqrt(self.index**2 - self.na**2))

@@ -24,7 +24,9 @@ _ROUNDING = 1e-6
 # Rows per block of a banded matrix: fewer starve the matrix kernels, more multiply zeros.
 _BLOCK = 32
 # The cost per voxel of an FFT, as the summed side lengths of equally slow dense transforms.
-_FFT_COST = 250
+_FFT_COST = 160
+# Complex numbers that are transformed at once on a CPU.
+_CACHED = 2**17
 
 
 def plan(kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> Convolution:
@@ -195,15 +197,21 @@ def _ring(size: int, reach: int, mirrored: tuple[bool, bool]) -> _Ring:
 
 
 def fast_length(least: int) -> int:
-    """The next length with factors up to 7 only; a multiple of 4, which suits real transforms."""
-    length = least if least < 8 else -(-least // 4) * 4
+    """The next length with factors up to 7 only and, as those are fastest, a few twos."""
+    step = 8 if least > 48 else 4 if least > 6 else 1
+    length = -(-least // step) * step
     while pow(210, length.bit_length(), length):
-        length += 4
+        length += step
     return length
 
 
 class Fourier:
-    """Circular convolution on a grid padded just past the kernel's reach."""
+    """Circular convolution on a grid padded just past the kernel's reach.
+
+    After a real transform of the last axis, each frequency is a convolution of its own over the
+    other axes. A few are done at a time, so the padded grid never exists and the work stays in
+    the cache.
+    """
 
     def __init__(self, kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> None:
         # Between dark faces, nothing further out than the field is wide can matter.
@@ -216,58 +224,80 @@ class Fourier:
         self._rings = [_ring(*axis) for axis in zip(shape, reaches, mirrors, strict=True)]
         self.lengths = tuple(ring.length for ring in self._rings)
         self._transfer = PerDevice(self._build)
-        self.working_bytes = 20 * math.prod(self.lengths)
+        lines = math.prod(shape[:-1]) * self.lengths[-1]
+        self.working_bytes = 4 * math.prod(self.lengths) + 12 * lines
 
     def forward(self, field: torch.Tensor) -> torch.Tensor:
-        return _leading(self._blurred(field), self._data_shape).clone()
+        return self._convolved(field, self._data_shape, transposed=False)
 
     def adjoint(self, data: torch.Tensor) -> torch.Tensor:
-        return self._returned(torch.fft.rfftn(data, self.lengths))
+        return self._convolved(data, self._shape, transposed=True)
 
     def normal(self, field: torch.Tensor) -> torch.Tensor:
-        padded = self._blurred(field)
-        for axis, kept in enumerate(self._data_shape):
-            padded.narrow(axis, kept, self.lengths[axis] - kept).zero_()
-        spectrum = torch.fft.rfftn(padded)
-        del padded
-        return self._returned(spectrum)
+        return self.adjoint(self.forward(field))
 
-    def _blurred(self, field: torch.Tensor) -> torch.Tensor:
-        spectrum = torch.fft.rfftn(self._extended(field))
-        return self._inverse(spectrum.mul_(self._transfer.on(field.device)[0]))
+    def _convolved(self, values: torch.Tensor, shape: Shape, *, transposed: bool) -> torch.Tensor:
+        transfer, (*rings, last) = self._transfer.on(values.device), self._rings
+        axes = tuple(range(1, values.ndim))
+        source = torch.fft.rfft(_extended(values, [last], mirror=not transposed))
+        target = source if values.shape == shape else source.new_empty(*shape[:-1], len(transfer))
+        step = max(_CACHED // transfer[0].numel(), 1) if values.is_cpu else len(transfer)
+        parts = (
+            part.split(step) for part in (source.movedim(-1, 0), target.movedim(-1, 0), transfer)
+        )
+        for planes, result, gains in zip(*parts, strict=True):
+            spectrum = torch.fft.fftn(_extended(planes, rings, mirror=not transposed), dim=axes)
+            spectrum *= gains.conj() if transposed else gains
+            padded = torch.fft.ifftn(spectrum, dim=axes, norm="forward")
+            result.copy_(_reduced(padded, rings, shape[:-1], fold=transposed))
+        lines = torch.fft.irfft(target, last.length, norm="forward")
+        return _reduced(lines, [last], shape[-1:], fold=transposed).contiguous()
 
-    def _returned(self, spectrum: torch.Tensor) -> torch.Tensor:
-        padded = self._inverse(spectrum.mul_(self._transfer.on(spectrum.device)[1]))
-        for axis, ring in enumerate(self._rings):
-            for image, original, count in ring.reflections():
-                mirrored = padded.narrow(axis, image, count).flip(axis)
-                padded.narrow(axis, original, count).add_(mirrored)
-            padded = padded.narrow(axis, 0, ring.size)
-        return padded.clone(memory_format=torch.contiguous_format)
+    def _build(self, device: torch.device) -> torch.Tensor:
+        """The transfer function, with the frequencies of the last axis first."""
+        spectrum = torch.from_numpy(self._kernel.astype(np.float32)).to(device)
+        spectrum = torch.fft.rfft(_wrapped(spectrum, -1, self.lengths[-1]), norm="forward")
+        transfer = spectrum.new_empty(spectrum.shape[-1], *self.lengths[:-1])
+        step = max(_CACHED // transfer[0].numel(), 1)
+        for planes, gains in zip(
+            spectrum.movedim(-1, 0).split(step), transfer.split(step), strict=True
+        ):
+            for axis, length in enumerate(self.lengths[:-1], 1):
+                planes = torch.fft.fft(_wrapped(planes, axis, length), dim=axis, norm="forward")
+            gains.copy_(planes)
+        result: torch.Tensor = transfer
+        return result
 
-    def _inverse(self, spectrum: torch.Tensor) -> torch.Tensor:
-        padded: torch.Tensor = torch.fft.irfftn(spectrum, self.lengths, norm="forward")
-        return padded
 
-    def _extended(self, field: torch.Tensor) -> torch.Tensor:
-        padded = field.new_zeros(self.lengths)
-        _leading(padded, self._shape).copy_(field)
-        for axis, ring in reversed(list(enumerate(self._rings))):
-            filled = _leading(padded, self._shape[:axis])
-            for image, original, count in ring.reflections():
-                mirrored = filled.narrow(axis, original, count).flip(axis)
-                filled.narrow(axis, image, count).copy_(mirrored)
-        return padded
+def _wrapped(kernel: torch.Tensor, axis: int, length: int) -> torch.Tensor:
+    """The kernel wound onto a periodic axis, with its centre at zero."""
+    taps, shape = kernel.shape[axis], list(kernel.shape)
+    shape[axis] = length
+    wound = kernel.new_zeros(shape)
+    for turn in kernel.split(length, axis):
+        wound.narrow(axis, 0, turn.shape[axis]).add_(turn)
+    return wound.roll(-(taps // 2), axis)
 
-    def _build(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
-        wrapped = np.zeros(self.lengths, np.float32)
-        places = [
-            (np.arange(taps) - taps // 2) % length
-            for taps, length in zip(self._kernel.shape, self.lengths, strict=True)
-        ]
-        np.add.at(wrapped, np.ix_(*places), self._kernel.astype(np.float32))
-        transfer = torch.fft.rfftn(torch.from_numpy(wrapped).to(device), norm="forward")
-        return transfer, transfer.conj().resolve_conj()
+
+def _extended(values: torch.Tensor, rings: list[_Ring], *, mirror: bool) -> torch.Tensor:
+    """`values` with its last axes padded to the rings' lengths, by zeros and mirror images."""
+    first = values.ndim - len(rings)
+    padded = values.new_zeros(*values.shape[:first], *(ring.length for ring in rings))
+    _leading(padded, values.shape).copy_(values)
+    for axis, ring in reversed(list(enumerate(rings, first))) if mirror else ():
+        filled = _leading(padded, values.shape[:axis])
+        for image, original, count in ring.reflections():
+            filled.narrow(axis, image, count).copy_(filled.narrow(axis, original, count).flip(axis))
+    return padded
+
+
+def _reduced(padded: torch.Tensor, rings: list[_Ring], sizes: Shape, *, fold: bool) -> torch.Tensor:
+    """The transpose of `_extended`. It works in place and returns a view."""
+    for axis, (ring, size) in enumerate(zip(rings, sizes, strict=True), padded.ndim - len(rings)):
+        for image, original, count in ring.reflections() if fold else ():
+            padded.narrow(axis, original, count).add_(padded.narrow(axis, image, count).flip(axis))
+        padded = padded.narrow(axis, 0, size)
+    return padded
 
 
 def _leading(values: torch.Tensor, sizes: Shape) -> torch.Tensor:

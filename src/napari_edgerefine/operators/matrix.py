@@ -45,7 +45,7 @@ class Matrix(ExplicitOperator):
         self.data_shape = found[:1] if data_shape is None else tuple(map(int, data_shape))
         if math.prod(self.data_shape) != found[0]:
             raise InputError(
-                f"The matrix has {found[0]} rows, which do not fill data of shape {self.data_shape}."
+                f"The matrix has {found[0]} rows, but the data have shape {self.data_shape}."
             )
         self._factors = PerDevice(self._build)
 

@@ -122,7 +122,7 @@ class ScanPhysics(Physics):
         height, width = setting.spacing[-2:]
         if setting.shape is not None and not np.isclose(height, width, rtol=1e-3):
             raise InputError(
-                f"The field's pixels measure {height:g} by {width:g}; projections need square ones. "
+                f"The field's pixels measure {height:g} by {width:g}; they must be square. "
                 "Correct the layer's scale, or set the pixel size."
             )
         return width

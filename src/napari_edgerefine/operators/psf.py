@@ -137,6 +137,8 @@ def _without_background(psf: Array, notes: list[str]) -> tuple[Array, bool]:
     slope = np.median(psf[distance >= halfway]) - level
     noisy = noise > 0 and _is_rough(psf, distance >= far, noise)
     flat = slope < min(0.3 * level + noisy * noise, 0.05 * height + noisy * noise)
+    # Nothing lies below a pedestal, but the dark cone of a widefield PSF lies below its haze.
+    flat = flat and np.quantile(psf, 0.02) >= level - 4 * noisy * noise - 0.05 * abs(level)
     stands_out = height > (10 if level > 3 * noise or corners.min() < 0 else 50) * noise
     if not (flat and stands_out) or max(level, noise) * psf.size < _NEGLIGIBLE * height:
         return psf, False
@@ -187,15 +189,21 @@ def _fractional_offsets(kernel: Array, measured: bool) -> Array:
 
     A noise-free kernel that stays lopsided about that point is asymmetric by design: no offset.
     """
-    none = np.zeros(kernel.ndim)
-    if (before := _asymmetry(kernel)) < 1e-3:
+    from scipy import ndimage
+
+    none, sigmas = np.zeros(kernel.ndim), np.array(widths(kernel))
+    if _asymmetry(kernel) < 1e-3:
         return none
+    # A microscope's PSF, known by its haze, is never quite symmetric, even when computed.
+    hazy = (np.array(reaches(kernel, 0.2)) > 8 * sigmas).any()
+    # A peak this sharp is aliased: only its coarser structure tells where its centre is.
+    if (sharp := (sigmas > 0) & (sigmas < 1)).any():
+        kernel = ndimage.gaussian_filter(np.pad(kernel, 4), 1.0 * sharp, mode="constant")
     spans = np.minimum(np.ceil(4 * np.array(widths(kernel))) + 1, np.array(kernel.shape) // 2)
     core = central(kernel, [int(span) for span in spans])
     offsets = np.array([_symmetry_offset(core, axis) for axis in range(core.ndim)]).round(2)
-    if measured or _asymmetry(resampled(kernel, [1.0] * kernel.ndim, offsets)) < 0.06 * before:
-        return offsets
-    return none
+    left = _asymmetry(resampled(kernel, [1.0] * kernel.ndim, offsets)) / _asymmetry(kernel)
+    return offsets if measured or left < (0.15 if hazy else 0.04) else none
 
 
 def _symmetry_offset(core: Array, axis: int) -> float:

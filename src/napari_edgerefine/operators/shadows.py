@@ -48,9 +48,10 @@ def estimate_centre(data: ArrayLike, operator: Operator, mask: ArrayLike | None 
     whole = outline.enclosed[:, 0] & (outline.last > outline.first)[:, 0]
     if whole.mean() < 0.9:
         return _mirror_centre(profiles[:, 0], angles, scan)
-    bins = np.arange(scan.geometry.bins)
-    inside = (bins >= outline.first) & (bins <= outline.last)
-    masses = ((profiles[:, 0] - outline.air) * inside)[whole]
+    masses = profiles[whole, 0] - outline.air
+    # Air is never quite level, and far from the axis it has a long lever.
+    bright = masses.clip(0)
+    masses[_smoothed(masses) < 0.05 * np.square(bright).sum() / bright.sum()] = 0
     return _swing_centre(masses, angles[whole], scan)
 
 
@@ -125,15 +126,12 @@ def air_support(data: ArrayLike, operator: Operator, mask: ArrayLike | None = No
         middle[(middle < 0) | (middle > geometry.bins - 1)] = np.nan
         votes += (middle < first[number]) | (middle > last[number])
     # Noise can hide a faint part in one view, so it takes several to rule a voxel out.
-    support = votes <= chosen.size // 16
+    support = votes <= max(chosen.size // 16, chosen.size > 4)
     return support.reshape(scan.shape) if support.any() else np.ones(scan.shape, bool)
 
 
 def _outline(views: Array, known: Array | None = None) -> _Outline:
-    from scipy import ndimage
-
-    bins = views.shape[-1]
-    smooth = ndimage.uniform_filter1d(views, _SMOOTHING, mode="nearest")
+    bins, smooth = views.shape[-1], _smoothed(views)
     rim = max(bins // 50, 1)
     ends = np.concatenate([views[..., :rim], views[..., -rim:]], axis=-1)
     if known is not None:
@@ -142,7 +140,7 @@ def _outline(views: Array, known: Array | None = None) -> _Outline:
     air, lower = (float(level) for level in np.quantile(ends, [0.5, 0.16]))
     height = float(np.quantile(smooth, 0.999)) - air
     # Shadows only add, so the lower flank of the air's values is noise alone.
-    shaded = smooth > air + max(4 * (air - lower) / np.sqrt(_SMOOTHING), 1e-4 * height)
+    shaded = smooth > air + max(3.5 * (air - lower) / np.sqrt(_SMOOTHING), 1e-4 * height)
     if known is not None:
         shaded |= ~known
     if abs(air) > 0.15 * height or air - lower > 0.2 * height:
@@ -154,6 +152,13 @@ def _outline(views: Array, known: Array | None = None) -> _Outline:
         0.02 * height, 3 * (air - lower)
     )
     return _Outline(first, last, air, clear & ~shaded.all(axis=-1))
+
+
+def _smoothed(views: Array) -> Array:
+    from scipy import ndimage
+
+    smooth: Array = ndimage.uniform_filter1d(views, _SMOOTHING, mode="nearest")
+    return smooth
 
 
 def filled_views(data: ArrayLike, scan: Projection, mask: ArrayLike | None) -> tuple[Array, Array]:

@@ -176,7 +176,7 @@ def _explicit(threshold: float | Sequence[float], phases: int) -> list[float]:
     cuts = finite_array(threshold, "threshold").astype(float).ravel()
     if cuts.size != phases - 1 or not (np.diff(cuts) > 0).all():
         raise InputError(
-            f"The thresholds are {threshold}; {phases} phases need {phases - 1}, in ascending order."
+            f"The thresholds are {threshold}; {phases} phases need {phases - 1}, ascending."
         )
     return [float(cut) for cut in cuts]
 

@@ -1,0 +1,5 @@
+"""Simulated measurements with a known truth. Names load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

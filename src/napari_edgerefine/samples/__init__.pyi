@@ -1,0 +1,9 @@
+from .catalogue import SAMPLES as SAMPLES
+from .catalogue import load as load
+from .imaging import blurred as blurred
+from .imaging import noisy as noisy
+from .imaging import projected as projected
+from .sample import Sample as Sample
+from .scenes import KINDS as KINDS
+from .scenes import Scene as Scene
+from .scenes import scene as scene
