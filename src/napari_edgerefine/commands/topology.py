@@ -1,0 +1,82 @@
+"""The commands `perturb`, `train` and `repair`."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from napari_edgerefine import topology
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.commands.terminal import Exit, say, watched
+from napari_edgerefine.files.atomic import new_file, require_free
+from napari_edgerefine.files.images import read_image, require_image_name, write_image
+from napari_edgerefine.options import Options
+from napari_edgerefine.topology.probability import probability_map, segmentation_map
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def perturb(
+    segmentation: str,
+    out: Path,
+    frame: int | None,
+    channel: int | None,
+    overwrite: bool,
+    **options: Any,
+) -> Exit:
+    settings = _given(topology.Perturbation, options)
+    require_image_name(out, overwrite=overwrite)
+    image = read_image(segmentation)
+    clean = segmentation_map(image.load(frame, channel))
+    perturbed = topology.perturb(clean, settings)
+    write_image(out, perturbed, image.spacing, image.unit, overwrite=overwrite)
+    return _report(clean, perturbed, out)
+
+
+def train(labels: list[str], out: Path, device: str, overwrite: bool, **options: Any) -> Exit:
+    settings = _given(topology.Training, options)
+    require_free(out, overwrite=overwrite)
+    trainer = topology.Trainer(
+        [read_image(path).load() for path in labels], settings, device=device
+    )
+    code = Exit.DONE
+    try:
+        best = watched(trainer.steps())
+    except KeyboardInterrupt:
+        if trainer.best is None:
+            raise
+        best, code = trainer.best, Exit.INTERRUPTED
+    with new_file(out, overwrite=overwrite) as draft:
+        best.save(draft)
+    step, loss = min(trainer.validation, key=lambda entry: entry[1])
+    say(f"Validation loss: {trainer.validation[0][1]:.4g} at first, {loss:.4g} at step {step}")
+    say(f"Saved {out}")
+    return code
+
+
+def repair(
+    probability: str,
+    out: Path,
+    weights: Path | None,
+    frame: int | None,
+    channel: int | None,
+    device: str,
+    overwrite: bool,
+) -> Exit:
+    require_image_name(out, overwrite=overwrite)
+    image = read_image(probability)
+    broken = probability_map(image.load(frame, channel))
+    model = None if weights is None else topology.Model.load(weights)
+    repaired = watched(topology.repair_steps(broken, model, device=device))
+    write_image(out, repaired, image.spacing, image.unit, overwrite=overwrite)
+    return _report(broken, repaired, out)
+
+
+def _given(kind: type[OptionsT], options: dict[str, Any]) -> OptionsT:
+    return kind(**{name: value for name, value in options.items() if value is not None})
+
+
+def _report(before: Array, after: Array, out: Path) -> Exit:
+    say(
+        f"Betti numbers: {topology.betti(before > 0.5)} before, {topology.betti(after > 0.5)} after"
+    )
+    say(f"Saved {out}")
+    return Exit.DONE

@@ -1,0 +1,1 @@
+"""One file format per module. Each has `describe(path, part) -> Stored`."""

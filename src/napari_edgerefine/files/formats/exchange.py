@@ -1,0 +1,135 @@
+"""DataExchange HDF5: raw counts with flat fields, dark fields and angles."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.files import units
+from napari_edgerefine.files.formats.hdf5 import SCAN_DATA, text_attribute
+from napari_edgerefine.files.reading import reading
+
+_FLATS, _DARKS, _ANGLES = "exchange/data_white", "exchange/data_dark", "exchange/theta"
+_PIXEL_SIZES = ("actual_pixel_size_x", "x_actual_pixel_size")
+
+
+@dataclass(frozen=True, eq=False)
+class Projections:
+    """Attenuation as (views, slices, bins), or (views, bins) for one slice, read on demand."""
+
+    path: Path
+    views: Array
+    slices: int
+    bins: int
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> Shape:
+        return (len(self.views), *((self.slices,) * (self.slices > 1)), self.bins)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, region: tuple[slice, ...]) -> Array:
+        views, *rows, bins = region or (slice(None),) * len(self.shape)
+        window = (rows[0] if rows else slice(None), bins)
+        wanted, order = np.unique(self.views[views], return_inverse=True)
+        # HDF5 reads a list of views far more slowly than a range of them.
+        gapless = wanted[-1] - wanted[0] + 1 == len(wanted)
+        picked = slice(wanted[0], wanted[-1] + 1) if gapless else wanted
+        with reading(self.path, "a scan"), h5py.File(self.path, "r") as file:
+            values = _read(file[SCAN_DATA], picked, window)[order]
+            if _FLATS in file:
+                dark = _mean(file[_DARKS], window) if _DARKS in file else np.float32(0)
+                values = attenuation(values, _mean(file[_FLATS], window), dark)
+        return values if rows else values[:, 0]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    projections: Projections
+    angles: Array | None
+    pixel: float | None
+    unit: str | None
+    notes: tuple[str, ...]
+
+
+def attenuation(counts: Array, flat: Array, dark: Array | np.float32) -> Array:
+    """`−log((counts − dark) / (flat − dark))`, and NaN where either difference is not positive."""
+    seen, offered = counts - dark, flat - dark
+    valid = (seen > 0) & (offered > 0)
+    with np.errstate(all="ignore"):
+        return np.where(valid, -np.log(seen / offered), np.float32(np.nan))
+
+
+def holds_scan(path: Path) -> bool:
+    with h5py.File(path, "r") as file:
+        return SCAN_DATA in file and (_FLATS in file or _ANGLES in file)
+
+
+def describe(path: Path) -> Exchange:
+    with h5py.File(path, "r") as file:
+        data = file[SCAN_DATA]
+        if data.ndim != 3 or data.size == 0:
+            raise InputError(f"The projections have shape {data.shape}; they need three axes.")
+        views, slices, bins = _shape(data)
+        for name in (_FLATS, _DARKS):
+            if name in file and _shape(file[name])[-2:] != (slices, bins):
+                raise InputError(
+                    f"{name} has shape {file[name].shape}, and the projections {data.shape}. "
+                    "Export them with the same crop and binning."
+                )
+        angles = None
+        if _ANGLES in file:
+            radians = text_attribute(file[_ANGLES], "units").lower().startswith("rad")
+            angles = np.degrees(file[_ANGLES][()]) if radians else file[_ANGLES][()]
+        projections = Projections(path, np.arange(views), slices, bins)
+        return Exchange(projections, angles, *_pixel(file), (_correction(file),))
+
+
+def _correction(file: Any) -> str:
+    if _FLATS in file:
+        dark = "and dark fields" if _DARKS in file else "field; the file holds no dark field"
+        return f"Counts were converted to attenuation with the mean flat {dark}."
+    data = file[SCAN_DATA]
+    if data.dtype.kind != "f" or text_attribute(data, "units") == "counts":
+        raise InputError(f"There are raw counts but no flat field. Add it as {_FLATS}.")
+    return "The file holds no flat field, so its values were taken to be attenuation."
+
+
+def _pixel(file: Any) -> tuple[float | None, str | None]:
+    for name in _PIXEL_SIZES:
+        entry = file.get(f"measurement/instrument/detector/{name}")
+        if entry is not None and 0 < (size := float(np.ravel(entry)[0])) < math.inf:
+            unit = text_attribute(entry, "units") or "m"
+            if units.is_length(unit):
+                return units.converted([size], unit, "µm")[0], "µm"
+    return None, None
+
+
+def _slices_first(dataset: Any) -> bool:
+    return text_attribute(dataset, "axes").startswith("y:theta")
+
+
+def _shape(dataset: Any) -> Shape:
+    shape: Shape = dataset.shape
+    return (shape[1], shape[0], shape[2]) if _slices_first(dataset) else shape
+
+
+def _read(dataset: Any, views: slice | Array, window: tuple[slice, slice]) -> Array:
+    if _slices_first(dataset):
+        return np.asarray(dataset[window[0], views, window[1]], np.float32).swapaxes(0, 1)
+    return np.asarray(dataset[(views, *window)], np.float32)
+
+
+def _mean(dataset: Any, window: tuple[slice, slice]) -> Array:
+    if dataset.ndim == 2:
+        return np.asarray(dataset[window], np.float32)
+    mean: Array = _read(dataset, slice(None), window).mean(axis=0)
+    return mean

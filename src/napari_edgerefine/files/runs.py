@@ -1,0 +1,274 @@
+"""Saved runs: a folder with the result, the report, the settings and the inputs."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.files import atomic
+from napari_edgerefine.files.images import read_image
+from napari_edgerefine.files.reading import AnyPath, FileError, reading
+from napari_edgerefine.files.settings_files import (
+    SETTINGS_NAME,
+    Spacing,
+    read_json,
+    settings_text,
+    taken_by,
+    validated,
+)
+from napari_edgerefine.pipeline import Run
+from napari_edgerefine.refinement.report import Report
+from napari_edgerefine.refinement.run import Outcome
+from napari_edgerefine.settings import FORMAT, Inputs, Settings, require_format, to_json
+
+MANIFEST = "run.json"
+_INPUTS = ("data", "smooth", "mask", "support", "noise", "truth")
+_RESULTS = ("candidate.ome.tif", "labels.ome.tif", "objects.csv", "interfaces.ply")
+_TILED_RESULTS = ("candidate.ome.zarr", "labels.ome.zarr", "smooth.ome.zarr", "fit.ome.zarr")
+_REPORTS = ("report.md", "report.json", "report.html")
+_Name = Annotated[str, pydantic.Field(pattern=r"^[\w-]+$")]
+_DESCRIPTIONS = {"spacing", "unit", "attachment_spacings", "notes", "sources", "view"}
+_CHANGED = "This has changed since the run was saved. Restore it, or make the run again."
+
+
+class Manifest(pydantic.BaseModel, extra="forbid"):
+    """The content of run.json. Checksums are SHA-256; see `checksum`."""
+
+    format: int
+    version: str
+    accepted: bool
+    settings: dict[str, Any]
+    spacing: Spacing | None
+    unit: str | None
+    attachment_spacings: dict[_Name, Spacing]
+    notes: tuple[str, ...]
+    sources: dict[str, str]
+    view: dict[str, Any]
+    inputs: dict[_Name, str]
+    attachments: dict[_Name, str]
+    results: dict[_Name, str]
+
+
+def marked(name: str, accepted: bool) -> str:
+    """A result's file name, which says so if the result was refused."""
+    return name if accepted else name.replace(".", ".REFUSED.", 1)
+
+
+def is_run(path: AnyPath) -> bool:
+    """True for the folder of a saved run, and for its run.json."""
+    folder = _folder(path)
+    return (folder / MANIFEST).is_file() and (folder / "inputs").is_dir()
+
+
+def require_room(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a place where saving would replace anything unasked, or anything but a run."""
+    if not folder.exists() or atomic.is_empty_folder(folder):
+        return
+    if not is_run(folder) or not folder.is_dir():
+        raise FileError(f"{folder}: This exists and is not a saved run. Choose a new folder.")
+    if not overwrite:
+        raise FileError(f"{folder}: A run is saved here. Choose a new folder, or overwrite it.")
+
+
+def publish(draft: Path, folder: Path, *, overwrite: bool) -> None:
+    """Move a finished run into place. Users' own files in an overwritten run are kept."""
+    results = {marked(name, ok) for name in _RESULTS + _TILED_RESULTS for ok in (True, False)}
+    require_room(folder, overwrite=overwrite)
+    ours = {*results, "control.ome.tif", "tiles.csv"}
+    atomic.publish(draft, folder, last=MANIFEST, replaces=ours)
+
+
+def save_run(
+    folder: AnyPath, run: Run, *, overwrite: bool = False, objects: bool = False, mesh: bool = False
+) -> Path:
+    """Write a run, with a table of its objects and a mesh of its interfaces if asked."""
+    from napari_edgerefine.files.formats import tiff
+    from napari_edgerefine.files.meshes import save_mesh
+    from napari_edgerefine.files.objects import save_objects
+    from napari_edgerefine.files.page import report_page
+
+    target, outcome = Path(folder), run.outcome
+    require_room(target, overwrite=overwrite)
+    with atomic.draft_folder(target) as draft:
+        for name, field in _results(outcome).items():
+            tiff.write(draft / _result_name(name, outcome.accepted), field, run.spacing, run.unit)
+        if objects:
+            save_objects(draft / marked("objects.csv", outcome.accepted), run)
+        if mesh and outcome.labels.any():
+            save_mesh(draft / marked("interfaces.ply", outcome.accepted), run)
+        write_inputs(draft, run.settings, run.inputs, arrays_of(run.inputs))
+        write_reports(draft, outcome.report, report_page(run))
+        (draft / MANIFEST).write_text(to_json(_manifest(run).model_dump()), encoding="utf-8")
+        publish(draft, target, overwrite=overwrite)
+    return target
+
+
+def write_inputs(
+    draft: Path, settings: Settings, inputs: Inputs, arrays: Mapping[str, Array]
+) -> None:
+    """Write `arrays`, the attachments, and a settings file that points to those."""
+    attachments = taken_by(settings.physics, inputs.attachments)
+    (draft / "inputs").mkdir(exist_ok=True)
+    for name, values in arrays.items():
+        np.save(draft / f"inputs/{name}.npy", values, allow_pickle=False)
+    files = {key: _attachment_name(key) for key in attachments}
+    for key, values in attachments.items():
+        np.save(draft / files[key], values, allow_pickle=False)
+    (draft / SETTINGS_NAME).write_text(settings_text(settings, inputs, files), encoding="utf-8")
+
+
+def write_reports(draft: Path, report: Report, page: str) -> None:
+    for name, text in zip(_REPORTS, (report.to_markdown(), report.to_json(), page), strict=True):
+        (draft / name).write_text(text, encoding="utf-8")
+
+
+def load_run(path: AnyPath) -> Run:
+    """Read a saved run. Arrays or a report that differ from their checksums are refused."""
+    folder = _folder(path)
+    manifest = read_manifest(folder)
+    with reading(folder / MANIFEST, "a saved run"):
+        settings = Settings.from_dict(manifest.settings)
+        arrays = {n: _checked(folder / f"inputs/{n}.npy", s) for n, s in manifest.inputs.items()}
+        attachments = {
+            key: _checked(folder / _attachment_name(key), expected)
+            for key, expected in manifest.attachments.items()
+        }
+        results = {
+            name: _checked(folder / _result_name(name, manifest.accepted), expected)
+            for name, expected in manifest.results.items()
+            if name != "report"
+        }
+        smooth, report = arrays["smooth"], read_report(folder, manifest.results["report"])
+        inputs = Inputs(
+            shape=smooth.shape,
+            attachments=attachments,
+            **manifest.model_dump(include=_DESCRIPTIONS),
+            **arrays,
+        )
+        results = {name: field.reshape(smooth.shape) for name, field in results.items()}
+        candidate = results["candidate"]
+        outcome = Outcome(
+            accepted=report.accepted,
+            candidate=candidate,
+            field=candidate if report.accepted else smooth,
+            labels=results["labels"],
+            report=report,
+            control=results.get("control"),
+        )
+        run = Run(settings, inputs, outcome)
+        if len(run.spacing) != smooth.ndim:
+            raise InputError("The spacing does not match the result.")
+        return run
+
+
+def read_manifest(folder: Path) -> Manifest:
+    with reading(folder / MANIFEST, "a saved run"):
+        values = read_json(folder / MANIFEST)
+        require_format(values)
+        if "tiles" in values:
+            raise InputError("This run was made in tiles. Open its OME-Zarr images instead.")
+        return validated(Manifest, values)
+
+
+def read_report(folder: Path, expected: str | None = None) -> Report:
+    file = folder / "report.json"
+    with reading(file, "a report"):
+        values = read_json(file)
+        if expected is not None and _json_checksum(values) != expected:
+            raise InputError(_CHANGED)
+        return Report.from_dict(values)
+
+
+def holds_run_of(folder: Path, settings: Settings, inputs: Inputs) -> bool:
+    """True if the folder holds a whole run of these very settings and arrays."""
+    try:
+        saved = load_run(folder)
+    except InputError:
+        return False
+    earlier = replace(saved.inputs, smooth=None) if inputs.smooth is None else saved.inputs
+    old, new = (
+        identity(choices, given, checksums(arrays_of(given)))
+        for choices, given in ((saved.settings, earlier), (settings, inputs))
+    )
+    return old == new
+
+
+def checksum(values: Array) -> str:
+    """SHA-256 of an array's entries as little-endian bytes in C order."""
+    entries = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+    return hashlib.sha256(entries.data).hexdigest()
+
+
+def checksums(arrays: Mapping[str, Array]) -> dict[str, str]:
+    return {name: checksum(np.asarray(values)) for name, values in arrays.items()}
+
+
+def arrays_of(inputs: Inputs) -> dict[str, Array]:
+    present = {name: getattr(inputs, name) for name in _INPUTS}
+    return {name: np.asarray(values) for name, values in present.items() if values is not None}
+
+
+def identity(settings: Settings, inputs: Inputs, arrays: Mapping[str, str]) -> dict[str, Any]:
+    """All that decides the result of a run, given the checksums of its `arrays`."""
+    return {
+        "settings": settings.to_dict(),
+        "spacing": inputs.spacing,
+        "unit": inputs.unit,
+        "inputs": dict(arrays),
+        "attachments": checksums(taken_by(settings.physics, inputs.attachments)),
+        "attachment_spacings": dict(inputs.attachment_spacings),
+    }
+
+
+def stamp(report: Report) -> dict[str, Any]:
+    return {"format": FORMAT, "version": version("napari-edgerefine"), "accepted": report.accepted}
+
+
+def _manifest(run: Run) -> Manifest:
+    report, inputs = run.outcome.report, run.inputs
+    return Manifest(
+        **stamp(report),
+        **identity(run.settings, inputs, checksums(arrays_of(inputs))),
+        results={**checksums(_results(run.outcome)), "report": _json_checksum(report.to_dict())},
+        notes=inputs.notes,
+        sources=dict(inputs.sources),
+        view=dict(inputs.view),
+    )
+
+
+def _results(outcome: Outcome) -> dict[str, Array]:
+    control = {} if outcome.control is None else {"control": outcome.control}
+    return {"candidate": outcome.candidate, "labels": outcome.labels, **control}
+
+
+def _result_name(name: str, accepted: bool) -> str:
+    return marked(f"{name}.ome.tif", accepted or name == "control")
+
+
+def _attachment_name(key: str) -> str:
+    return f"inputs/physics.{key}.npy"
+
+
+def _checked(file: Path, expected: str) -> Array:
+    with reading(file, "an array"):
+        values = np.load(file) if file.suffix == ".npy" else read_image(file).load()
+        if checksum(values) != expected:
+            raise InputError(_CHANGED)
+        return np.asarray(values)
+
+
+def _json_checksum(values: Mapping[str, Any]) -> str:
+    """Blind to layout and line ends, which version control may change."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def _folder(path: AnyPath) -> Path:
+    return Path(path).parent if Path(path).name == MANIFEST else Path(path)

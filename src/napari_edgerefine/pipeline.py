@@ -1,0 +1,86 @@
+"""From settings and arrays to a finished run."""
+
+from dataclasses import dataclass, replace
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.reconstruction.starts import reconstruct_steps
+from napari_edgerefine.refinement.run import Outcome, refine_steps
+from napari_edgerefine.settings import Inputs, Settings
+
+#: The part of the progress bar that making a smooth start takes.
+START_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Run:
+    """A refinement with all that is needed to repeat it. `inputs.smooth` is its start."""
+
+    settings: Settings
+    inputs: Inputs
+    outcome: Outcome
+
+    @property
+    def smooth(self) -> Array:
+        if self.inputs.smooth is None:
+            raise InputError("A run needs the smooth field that it started from in its inputs.")
+        return self.inputs.smooth
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.outcome.report.context.spacing
+
+    @property
+    def unit(self) -> str | None:
+        return self.outcome.report.context.unit
+
+    @property
+    def free_phases(self) -> tuple[int, ...]:
+        roles = self.outcome.report.context.roles
+        return tuple(phase for phase, role in enumerate(roles) if role == "free")
+
+
+def problem_of(settings: Settings, inputs: Inputs) -> Problem:
+    if inputs.smooth is not None:
+        inputs = replace(inputs, shape=inputs.smooth.shape)
+    return settings.problem(
+        inputs, inputs.mask, inputs.support, noise=inputs.noise, notes=inputs.notes
+    )
+
+
+def start_steps(settings: Settings, inputs: Inputs) -> Job[Array]:
+    """A smooth start."""
+    problem = problem_of(settings, inputs)
+    return (yield from reconstruct_steps(problem, settings.start, device=settings.device))
+
+
+def run_steps(settings: Settings, inputs: Inputs) -> Job[Run]:
+    """Refine `inputs.smooth`, making a smooth start first if there is none."""
+    problem = problem_of(settings, inputs)
+    smooth, outcome = yield from refined_steps(settings, problem, inputs.smooth, inputs.truth)
+    return Run(settings, replace(inputs, smooth=smooth), outcome)
+
+
+def refined_steps(
+    settings: Settings, problem: Problem, smooth: Array | None, truth: Array | None = None
+) -> Job[tuple[Array, Outcome]]:
+    """The smooth field, made here if it is None, and its refinement."""
+    begun = 0.0
+    if truth is not None:
+        problem.checked_field(truth, "truth")
+    if smooth is None:
+        start = reconstruct_steps(problem, settings.start, device=settings.device)
+        smooth, begun = (yield from portion(start, 0, START_SHARE)), START_SHARE
+    refinement = refine_steps(
+        problem,
+        smooth,
+        settings.method,
+        levels=settings.levels,
+        threshold=settings.threshold,
+        acceptance=settings.acceptance,
+        truth=truth,
+        device=settings.device,
+    )
+    return smooth, (yield from portion(refinement, begun, 1))

@@ -1,0 +1,268 @@
+"""The one description of a run that the dock, the command line and saved runs share."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
+
+from napari_edgerefine.arrays import Array, voxel_spacing
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators import registry
+from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.identity import IdentityPhysics
+from napari_edgerefine.operators.physics import Physics, Setting
+from napari_edgerefine.operators.shadows import air_support
+from napari_edgerefine.options import Options
+from napari_edgerefine.problem import NoiseModel, Problem, ResponseChoice
+from napari_edgerefine.reconstruction.starts import Start
+from napari_edgerefine.refinement.acceptance import Acceptance
+from napari_edgerefine.refinement.level_set import LevelSet
+from napari_edgerefine.refinement.levels import MOST_PHASES, VolumeFractions
+from napari_edgerefine.refinement.method import Method
+from napari_edgerefine.refinement.methods import METHODS
+
+FORMAT = 1
+OptionsT = TypeVar("OptionsT", bound=Options)
+SettingT = TypeVar("SettingT", bound=Setting)
+
+
+@dataclass(frozen=True)
+class Inputs(Setting):
+    """The arrays of one run.
+
+    `sources` names the file or layer behind each. `view` is any JSON that a viewer wants back when
+    the run is reopened.
+    """
+
+    smooth: Array | None = None
+    mask: Array | None = None
+    support: Array | None = None
+    noise: Array | None = None
+    truth: Array | None = None
+    notes: tuple[str, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)
+    view: Mapping[str, Any] = field(default_factory=dict)
+
+
+def options_from(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
+    """Options from plain values. Missing ones take their default; unknown ones are refused."""
+    known = [entry.name for entry in dataclasses.fields(kind)]
+    if unknown := [name for name in values if name not in known]:
+        raise InputError(
+            f"There is no setting {unknown[0]!r} here; there are: {', '.join(known) or 'none'}."
+        )
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(dict(values))
+    except pydantic.ValidationError as error:
+        raise InputError(first_fault(error)) from None
+
+
+def first_fault(error: pydantic.ValidationError) -> str:
+    """The first fault as a sentence."""
+    fault = error.errors()[0]
+    place = str(fault["loc"][0]) if fault["loc"] else "The content"
+    if fault["type"] == "value_error":
+        cause = str(fault["ctx"]["error"])
+        return f"{place}: {cause}" if fault["loc"] else cause
+    if fault["type"] == "extra_forbidden":
+        return f"There is no setting {place!r}. Correct or remove it."
+    if fault["type"] == "missing":
+        return f"{'.'.join(map(str, fault['loc']))} is missing."
+    return f"{place} cannot be {repr(fault['input'])[:60]}. {fault['msg']}."
+
+
+def _one_of(kinds: Callable[[], Mapping[str, type[Options]]], base: Any) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        if isinstance(value, base):
+            return value
+        values = dict(value) if isinstance(value, Mapping) else {"kind": value}
+        key = values.pop("kind", None)
+        if not isinstance(key, str) or key not in kinds():
+            raise InputError(f"The kind is {key!r}; choose one of {', '.join(kinds())}.")
+        return options_from(kinds()[key], values)
+
+    return PlainValidator(validate)
+
+
+def _acceptance(value: Any) -> Acceptance:
+    if isinstance(value, Mapping):
+        return options_from(Acceptance, value)
+    if not isinstance(value, Acceptance):
+        raise InputError(f"{value!r} is not a set of acceptance settings.")
+    return value
+
+
+def _plain(options: Options) -> dict[str, Any]:
+    kind = {"kind": options.key} if hasattr(options, "key") else {}
+    values = {entry.name: getattr(options, entry.name) for entry in dataclasses.fields(options)}
+    return {**kind, **{name: np.asarray(value).tolist() for name, value in values.items()}}
+
+
+_AsPlain = PlainSerializer(_plain)
+_Positive = Annotated[float, Field(gt=0)]
+_Weight = Annotated[float, Field(ge=0)]
+_Rule = Literal["auto", "otsu", "midpoint", "mass"]
+_Fractions = Annotated[
+    VolumeFractions, AfterValidator(lambda given: VolumeFractions(given.fractions))
+]
+
+
+class Settings(pydantic.BaseModel):
+    """Every choice of a run, without its arrays. Bad values raise `InputError`.
+
+    The fields are the arguments of `Problem` and `refine` with the same names. `start` makes the
+    smooth field where there is none, `air_support` keeps a projected object out of the space that
+    rays found empty, and `spacing` with its `unit` replaces the one that comes with the data.
+    """
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    physics: Annotated[Physics, _one_of(registry.available, Physics), _AsPlain] = IdentityPhysics()
+    method: Annotated[Method, _one_of(METHODS.copy, Method), _AsPlain] = LevelSet()
+    acceptance: Annotated[Acceptance, PlainValidator(_acceptance), _AsPlain] = Acceptance()
+    levels: (
+        Annotated[int, Field(ge=2, le=MOST_PHASES)] | tuple[float | None, ...] | Literal["auto"]
+    ) = 2
+    threshold: _Rule | float | tuple[float, ...] | _Fractions = "auto"
+    noise: _Positive | None = None
+    noise_model: NoiseModel = "auto"
+    response: ResponseChoice = "auto"
+    bounds: tuple[float | None, float | None] | None = None
+    tv: _Weight | None = None
+    l1: _Weight = 0.0
+    air_support: bool = False
+    start: Start = "smooth"
+    spacing: Annotated[tuple[_Positive, ...], Field(min_length=1, max_length=3)] | None = None
+    unit: str | None = None
+    device: str = "auto"
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except pydantic.ValidationError as error:
+            raise InputError(first_fault(error)) from None
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{**dict(self), **changes})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **self.model_dump(mode="json")}
+
+    def to_json(self) -> str:
+        return to_json(self.to_dict())
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        require_format(values)
+        return cls(**{name: value for name, value in values.items() if name != "format"})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.from_dict(parse_json(text))
+
+    def problem(
+        self,
+        setting: Setting,
+        mask: ArrayLike | None = None,
+        support: ArrayLike | None = None,
+        *,
+        noise: ArrayLike | None = None,
+        notes: Sequence[str] = (),
+    ) -> Problem:
+        """These settings applied to data. `noise` per entry replaces the scalar setting."""
+        setting = self.calibrated(setting)
+        return self.problem_with(self.physics.build(setting), setting, mask, support, noise, notes)
+
+    def calibrated(self, setting: SettingT) -> SettingT:
+        """The setting with this voxel size and unit, where these settings have them."""
+        if self.spacing is None:
+            return dataclasses.replace(setting, unit=setting.unit or self.unit)
+        ndim = len(setting.shape or setting.data.shape) if len(self.spacing) == 1 else None
+        spacing = voxel_spacing(self.spacing, ndim or len(self.spacing))
+        return dataclasses.replace(setting, spacing=spacing, unit=self.unit)
+
+    def problem_with(
+        self,
+        operator: Operator,
+        setting: Setting,
+        mask: ArrayLike | None,
+        support: ArrayLike | None,
+        noise: ArrayLike | None,
+        notes: Sequence[str],
+    ) -> Problem:
+        """`problem` under an operator that is built already."""
+        problem = Problem(
+            setting.data,
+            operator,
+            self.noise if noise is None else noise,
+            mask,
+            self.bounds,
+            _spacing(operator, setting),
+            unit=setting.unit,
+            support=support,
+            tv=self.tv,
+            l1=self.l1,
+            response=self.response,
+            noise_model=self.noise_model,
+            notes=notes,
+        )
+        return _outside_air(problem) if self.air_support else problem
+
+
+def _spacing(operator: Operator, setting: Setting) -> tuple[float, ...] | None:
+    """A scan fixes the size of a pixel, and leaves the distance between its slices open."""
+    given, fixed = setting.spacing, operator.spacing
+    return (
+        given if fixed is None or (given and np.allclose(given[-2:], fixed[-2:], atol=0)) else fixed
+    )
+
+
+def _outside_air(problem: Problem) -> Problem:
+    support = air_support(problem.data, problem.operator, problem.mask)
+    return problem.replace(
+        support=support if problem.support is None else support & problem.support
+    )
+
+
+def to_json(values: Mapping[str, Any]) -> str:
+    return json.dumps(values, indent=2, ensure_ascii=False, default=_plain_array) + "\n"
+
+
+def _plain_array(value: Array | np.generic) -> Any:
+    return value.tolist()
+
+
+def parse_json(text: str) -> dict[str, Any]:
+    """A JSON object in which no name stands twice."""
+    try:
+        values = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"This is not valid JSON ({error}). Correct it, or save it again."
+        ) from None
+    if not isinstance(values, dict):
+        raise InputError("This JSON holds no named settings. Save it again from the dock.")
+    return values
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in values:
+            raise ValueError(f"{name!r} stands twice")
+        values[name] = value
+    return values
+
+
+def require_format(values: Mapping[str, Any]) -> None:
+    if (found := values.get("format", FORMAT)) != FORMAT:
+        raise InputError(
+            f"The format is {found!r}, and this version reads format {FORMAT}. "
+            "Update napari-edgerefine."
+        )

@@ -1,0 +1,79 @@
+"""From the evidence of all tiles to one verdict, a map of the fit, and their files."""
+
+import operator
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.files import page, runs
+from napari_edgerefine.files.images import read_image
+from napari_edgerefine.files.spreadsheets import Cell, csv_text
+from napari_edgerefine.refinement.evidence import Evidence
+from napari_edgerefine.refinement.report import Context, Report, conclude
+from napari_edgerefine.tiling.layout import Layout, Tile
+from napari_edgerefine.tiling.volume import Volume
+from napari_edgerefine.tiling.workspace import Workspace
+
+
+def write_conclusion(
+    workspace: Workspace, volume: Volume, layout: Layout, context: Context, masked: int
+) -> Report:
+    """Judge the volume, and write the reports, the fit map and the settings."""
+    tiles = layout.tiles()
+    evidence = [workspace.evidence(tile) for tile in tiles]
+    fit = np.array([np.nan if each is None else each.refined.chi for each in evidence])
+    worst = tiles[int(np.nanargmax(fit))]
+    notes = _notes(layout, fit, worst, masked)
+    context = replace(context, notes=(*context.notes, *notes))
+    total = reduce(operator.add, (each for each in evidence if each is not None))
+    report = conclude(total, context, volume.settings.acceptance)
+    fit = fit.reshape(layout.counts)
+    workspace.write_fit(fit, layout, context)
+    table = csv_text([_header(fit.ndim), *map(_row, tiles, evidence)])
+    (workspace.folder / "tiles.csv").write_text(table, encoding="utf-8", newline="")
+    runs.write_inputs(workspace.folder, volume.settings, volume.inputs, {})
+    runs.write_reports(workspace.folder, report, _page(workspace, volume, report, fit, worst))
+    return report
+
+
+def _notes(layout: Layout, fit: Array, worst: Tile, masked: int) -> list[str]:
+    corner = tuple(cut.start for cut in worst.core)
+    notes = [
+        f"The volume was refined in {fit.size} tiles of {layout.core} voxels, each grown by "
+        f"{layout.overlap} into its neighbours.",
+        f"χ per tile runs from {np.nanmin(fit):.3g} to {np.nanmax(fit):.3g}; the worst tile starts "
+        f"at voxel {corner}.",
+    ]
+    if masked:
+        notes.append(f"{masked} NaN or infinite entries of the data were masked.")
+    if void := np.count_nonzero(np.isnan(fit)):
+        notes.append(
+            f"{void} tiles had no measured entry or lay outside the support. They hold the lowest "
+            "phase, and are left out of the verdict and the volumes."
+        )
+    return notes
+
+
+def _header(ndim: int) -> list[Cell]:
+    corners = [f"{end} {axis}" for end in ("start", "stop") for axis in "zyx"[-ndim:]]
+    return [*corners, "chi smooth", "chi control", "chi refined"]
+
+
+def _row(tile: Tile, evidence: Evidence | None) -> list[Cell]:
+    fits = () if evidence is None else (evidence.smooth, evidence.control, evidence.refined)
+    corners = [*(cut.start for cut in tile.core), *(cut.stop for cut in tile.core)]
+    return [*corners, *(fit.chi for fit in fits)]
+
+
+def _page(workspace: Workspace, volume: Volume, report: Report, fit: Array, worst: Tile) -> str:
+    def part(name: str) -> Array:
+        return read_image(workspace.folder / f"{name}.ome.zarr")[worst.core].reshape(shape)
+
+    shape = [cut.stop - cut.start for cut in worst.core]
+    smooth = part("smooth") if volume.inputs.smooth is None else volume.read(worst.core)["smooth"]
+    shown = page.pictures(smooth, part("candidate"), part("labels"), report)
+    pictures = {f"{title} of the worst tile": figure for title, figure in shown.items()}
+    pictures["Fit per tile"] = page.fit_map(fit)
+    return page.page(report, pictures, volume.inputs.sources, volume.settings.to_json())

@@ -1,0 +1,92 @@
+"""Running tasks with dask: in threads of this process, or on a cluster."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import dask
+
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.progress import Job, Progress, finish
+
+T = TypeVar("T")
+#: A cluster may run a task twice, so that must do no harm.
+Task: TypeAlias = Callable[[], Job[T]]
+
+_POLL_SECONDS = 0.1
+_CONNECT_SECONDS = 10
+
+
+def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[list[T]]:
+    """Run `workers` tasks at a time. Closing the job stops them at their next step."""
+    stop, fractions = threading.Event(), [0.0] * len(tasks)
+
+    def note(number: int, progress: Progress) -> None:
+        fractions[number] = progress.fraction
+        if stop.is_set():
+            raise futures.CancelledError
+
+    def run(number: int) -> T:
+        note(number, Progress(stage, 0))
+        with closing(tasks[number]()) as job:
+            result = finish(job, partial(note, number))
+        fractions[number] = 1.0
+        return result
+
+    graph = list(map(dask.delayed(run), range(len(tasks))))
+    with futures.ThreadPoolExecutor(workers) as pool, futures.ThreadPoolExecutor(1) as driver:
+        running = driver.submit(dask.compute, *graph, scheduler="threads", pool=pool)
+        try:
+            while not futures.wait([running], _POLL_SECONDS).done:
+                yield Progress(stage, sum(fractions) / max(len(tasks), 1))
+            return list(running.result())
+        finally:
+            stop.set()
+
+
+def cluster_steps(tasks: Sequence[Task[T]], stage: str, address: str) -> Job[list[T]]:
+    """Run tasks on a dask.distributed cluster, which repeats those of a worker that dies."""
+    distributed = _distributed()
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
+        ) from error
+    with client:
+        submitted = client.map(_run_to_end, tasks, pure=False)
+        pending, results = set(submitted), {}
+        while pending:
+            label = stage if client.nthreads() else "Waiting for workers"
+            yield Progress(label, 1 - len(pending) / len(tasks))
+            with suppress(TimeoutError):
+                done, pending = distributed.wait(pending, _POLL_SECONDS, "FIRST_COMPLETED")
+                results |= {future.key: _result(distributed, future) for future in done}
+                # Otherwise the cluster would repeat a finished task whose worker dies later.
+                client.cancel(list(done))
+        return [results[future.key] for future in submitted]
+
+
+def _result(distributed: Any, future: Any) -> Any:
+    try:
+        return future.result()
+    except distributed.KilledWorker as error:
+        raise InputError(
+            "One tile has ended several workers, most likely for lack of memory. "
+            "Choose smaller tiles, or give the workers more memory."
+        ) from error
+
+
+def _run_to_end(task: Task[T]) -> T:
+    return finish(task())
+
+
+def _distributed() -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("A cluster needs dask.distributed: pip install distributed") from error
+    return distributed

@@ -1,0 +1,74 @@
+"""The work on one tile."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.files.atomic import writing
+from napari_edgerefine.pipeline import START_SHARE, refined_steps
+from napari_edgerefine.progress import Job, Progress, portion
+from napari_edgerefine.reconstruction.starts import reconstruct_steps
+from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.refinement.evidence import Evidence
+from napari_edgerefine.refinement.report import Context
+from napari_edgerefine.refinement.run import measure_steps
+from napari_edgerefine.tiling.layout import Tile, within
+from napari_edgerefine.tiling.survey import is_void
+from napari_edgerefine.tiling.volume import Volume, measured
+from napari_edgerefine.tiling.workspace import Workspace
+
+
+def calibration_steps(volume: Volume, tile: Tile) -> Job[Context]:
+    """Refine one tile as if it were the whole, for the values that all tiles will share."""
+    yield Progress("Reading", 0)
+    arrays, settings = volume.read(tile.region), volume.settings
+    # Its verdict is not used, so it needs no held-out check.
+    settings = settings.replace(acceptance=replace(settings.acceptance, held_out=False))
+    problem = volume.problem(tile.region, arrays)
+    _, outcome = yield from refined_steps(settings, problem, arrays.get("smooth"))
+    # What holds for this tile alone does not belong in the report on the volume.
+    own = set(problem.notes) - set(volume.inputs.notes)
+    context = outcome.report.context
+    notes = (n for n in context.notes if n not in own and not n.startswith("A support"))
+    return replace(context, notes=tuple(notes))
+
+
+def tile_steps(volume: Volume, tile: Tile, calibration: Calibration, folder: Path) -> Job[None]:
+    """Refine a tile, and write its core and then its evidence, which marks it as done."""
+    yield Progress("Reading", 0)
+    workspace = Workspace(folder)
+    workspace.require_reachable()
+    fields, evidence = yield from _refined(volume, tile, calibration)
+    with writing(folder):
+        workspace.write_tile(tile, fields, evidence)
+
+
+def _refined(
+    volume: Volume, tile: Tile, calibration: Calibration
+) -> Job[tuple[dict[str, Array], Evidence | None]]:
+    settings, arrays = volume.settings, volume.read(tile.region)
+    entries = within(*(volume.operator.cropped(part)[1] for part in (tile.core, tile.region)))
+    voxels, smooth, begun = within(tile.core, tile.region), arrays.get("smooth"), 0.0
+    if is_void(arrays) or not measured(arrays)[entries].any():
+        lowest = np.asarray(calibration.values[0])
+        return {"candidate": lowest, "smooth": lowest, "labels": np.asarray(0)}, None
+    problem = volume.problem(tile.region, arrays)
+    del arrays
+    if smooth is None:
+        known, begun = calibration.instrument, START_SHARE
+        start = reconstruct_steps(problem, settings.start, device=settings.device, known=known)
+        smooth = yield from portion(start, 0, begun)
+    job = measure_steps(
+        problem,
+        smooth,
+        settings.method,
+        calibration,
+        acceptance=settings.acceptance,
+        core=(voxels, entries),
+        device=settings.device,
+    )
+    result = yield from portion(job, begun, 1)
+    fields = {"candidate": result.candidate, "smooth": smooth, "labels": result.labels}
+    return {name: field[voxels] for name, field in fields.items()}, result.evidence

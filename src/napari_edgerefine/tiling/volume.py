@@ -1,0 +1,127 @@
+"""A problem too large to hold, from which the problem of any region can be cut."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.projection import Projection
+from napari_edgerefine.operators.projection_physics import ScanPhysics
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.tiling.layout import Region
+
+#: How many voxels further than the physics the priors carry the effect of a cut.
+PRIOR_REACH = 8
+_SLICES_FOR_CENTRE = 8
+_ON_FIELD = ("smooth", "support")
+_ON_DATA = ("data", "mask", "noise")
+
+
+@dataclass(frozen=True)
+class Volume:
+    """The large arrays of `inputs` need only a shape and slicing, as dask, Zarr or `Image` have."""
+
+    settings: Settings
+    inputs: Inputs
+
+    @classmethod
+    def of(cls, settings: Settings, inputs: Inputs) -> "Volume":
+        if inputs.truth is not None:
+            raise InputError(
+                "A run in tiles cannot be scored against a truth. Leave the truth out."
+            )
+        if inputs.smooth is not None:
+            inputs = replace(inputs, shape=tuple(inputs.smooth.shape))
+        volume = cls(*_with_centre(settings, settings.calibrated(inputs)))
+        volume._require_shapes()
+        return volume
+
+    @cached_property
+    def operator(self) -> Operator:
+        physics, data = self.settings.physics, self.inputs.data
+        needs_values = not (physics.data_on_grid or isinstance(physics, ScanPhysics))
+        values = _read(data, ()) if needs_values else np.broadcast_to(np.float32(0), data.shape)
+        return physics.build(replace(self.inputs, data=values))
+
+    @property
+    def shape(self) -> Shape:
+        return self.operator.shape
+
+    def overlap(self) -> tuple[int | None, ...]:
+        """Per axis, how far tiles must reach into their neighbours; None where none can be cut."""
+        margins = self.operator.margin()
+        if all(margin is None for margin in margins):
+            raise InputError(
+                f"Here every part of the field reaches all data ({self.operator.name}), so it "
+                "cannot be cut. Tiles are for blur, and slabs for stacks of slices."
+            )
+        return tuple(None if margin is None else margin + PRIOR_REACH for margin in margins)
+
+    def read(self, region: Region) -> dict[str, Array]:
+        """The part of each large array that belongs to a region of the field."""
+        entries = self.operator.cropped(region)[1]
+        cuts = {**dict.fromkeys(_ON_DATA, entries), **dict.fromkeys(_ON_FIELD, region)}
+        arrays = {name: getattr(self.inputs, name) for name in cuts}
+        return {name: _read(lazy, cuts[name]) for name, lazy in arrays.items() if lazy is not None}
+
+    def problem(self, region: Region, arrays: dict[str, Array]) -> Problem:
+        return self.settings.problem_with(
+            self.operator.cropped(region)[0],
+            replace(self.inputs, data=arrays["data"]),
+            arrays.get("mask"),
+            arrays.get("support"),
+            arrays.get("noise"),
+            self.inputs.notes,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An operator holds large tensors, which a worker builds faster than it receives them.
+        return {"settings": self.settings, "inputs": self.inputs}
+
+    def _require_shapes(self) -> None:
+        shapes = {
+            **dict.fromkeys(_ON_DATA, self.operator.data_shape),
+            **dict.fromkeys(_ON_FIELD, self.shape),
+        }
+        for name, shape in shapes.items():
+            if (lazy := getattr(self.inputs, name)) is not None and tuple(lazy.shape) != shape:
+                raise InputError(
+                    f"The {name} has shape {tuple(lazy.shape)}, and a run in tiles needs {shape}."
+                )
+
+
+def measured(arrays: dict[str, Array]) -> Array:
+    """True on the entries of the data that count."""
+    finite: Array = np.isfinite(arrays["data"])
+    return finite & (arrays["mask"] != 0) if "mask" in arrays else finite
+
+
+def _read(lazy: Any, region: Region) -> Array:
+    part = lazy[region]
+    # A dask array is computed on the spot: this runs inside a task already.
+    return np.asarray(part.compute(scheduler="synchronous") if hasattr(part, "compute") else part)
+
+
+def _with_centre(settings: Settings, inputs: Inputs) -> tuple[Settings, Inputs]:
+    """Estimate an open rotation centre once, from the middle slices, for all slabs."""
+    physics, found = settings.physics, tuple(inputs.data.shape)
+    if not isinstance(physics, ScanPhysics) or physics.centre is not None:
+        return settings, inputs
+    middle: Region = ()
+    shape = inputs.shape
+    if len(found) == 3:
+        count = min(_SLICES_FOR_CENTRE, found[1])
+        first = math.floor((found[1] - count) / 2)
+        middle = (slice(None), slice(first, first + count), slice(None))
+        shape = shape and (count, *shape[1:])
+    scan = physics.build(replace(inputs, data=_read(inputs.data, middle), shape=shape))
+    assert isinstance(scan, Projection)
+    note = f"The rotation centre, bin {scan.centre:g}, was estimated from the middle slices."
+    settings = settings.replace(physics=replace(physics, centre=scan.centre))
+    return settings, replace(inputs, notes=(*inputs.notes, note))
