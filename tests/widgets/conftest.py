@@ -1,6 +1,11 @@
 import threading
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog
+from scipy.ndimage import gaussian_filter
 
 
 @pytest.fixture
@@ -23,3 +28,60 @@ def wait(qtbot):
         return worker.message.text()
 
     return wait_for
+
+
+@pytest.fixture
+def dock(viewer):
+    from napari_edgerefine.widgets.refine_dock import open_dock
+
+    return open_dock(viewer)
+
+
+@pytest.fixture(scope="session")
+def disc():
+    """A small disc and its blurred, noisy image, made without this package."""
+    rows, columns = np.mgrid[:96, :96] / 3
+    fine = np.hypot(rows - 15, columns - 17) < 9
+    truth = fine.reshape(32, 3, 32, 3).mean(axis=(1, 3)).astype(np.float32)
+    noise = np.random.default_rng(0).normal(0, 0.02, truth.shape)
+    data = (gaussian_filter(truth, 2) + noise).astype(np.float32)
+    return SimpleNamespace(truth=truth, data=data, smooth=gaussian_filter(data, 1))
+
+
+@pytest.fixture
+def ready(viewer, dock, disc):
+    """The main dock, filled in for the blurred disc and set to take few steps."""
+    from napari_edgerefine.operators.blur_physics import BlurPhysics
+
+    page = dock.data_page
+    page.data.set_layer(viewer.add_image(disc.data.copy(), name="data"))
+    page.smooth.set_layer(viewer.add_image(disc.smooth.copy(), name="smooth"))
+    page.physics.chooser.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
+    dock.method_page.method.form.fields["steps"].value = 20
+    return dock
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Answer the next file dialogs with a path."""
+
+    def set_answer(path):
+        for name in ("getOpenFileName", "getSaveFileName"):
+            monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        return path
+
+    return set_answer
+
+
+@pytest.fixture
+def enter(qtbot):
+    """Type text into a field, as a user does."""
+
+    def type_text(edit, text):
+        edit.selectAll()
+        qtbot.keyClick(edit, Qt.Key.Key_Delete)
+        qtbot.keyClicks(edit, text)
+        qtbot.keyClick(edit, Qt.Key.Key_Return)
+
+    return type_text

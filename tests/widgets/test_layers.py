@@ -84,7 +84,7 @@ def test_a_snapshot_does_not_see_later_edits():
     assert not part.read().any()
 
 
-@pytest.mark.parametrize("text", ["3", "1:2", "a:b, :", "5:2, :", "9:12, :", "1:2:3, :"])
+@pytest.mark.parametrize("text", ["3", "1:2", "a:b, :", "5:2, :", "9:12, :", "::-1, :", "::0, :"])
 def test_a_bad_region_is_named(text):
     with pytest.raises(InputError, match="region"):
         parse_region(text, (8, 8))

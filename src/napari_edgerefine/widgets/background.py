@@ -1,6 +1,5 @@
 """One job in one thread, with no Qt: whoever shows it reads its latest state."""
 
-import logging
 import threading
 import time
 from collections import deque
@@ -9,7 +8,7 @@ from contextlib import closing
 from typing import Generic, TypeVar
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.errors import DivergedError, InputError
+from napari_edgerefine.errors import explain
 from napari_edgerefine.progress import Job, Progress
 
 T = TypeVar("T")
@@ -83,16 +82,3 @@ def single_step(stage: str, work: Callable[[], T]) -> Job[T]:
     """A plain function as a job."""
     yield Progress(stage, 0.0)
     return work()
-
-
-def explain(error: Exception) -> str:
-    """What to tell the user about a failure."""
-    if isinstance(error, InputError | DivergedError | OSError):
-        return str(error)
-    # On the CPU, torch reports a failed allocation as a plain RuntimeError.
-    if isinstance(error, MemoryError) or any(
-        sign in str(error) for sign in ("out of memory", "can't allocate memory", "bad_alloc")
-    ):
-        return "Out of memory. Pick a smaller region or a coarser level, or close other programs."
-    logging.getLogger(__name__).error("A job failed", exc_info=error)
-    return f"Unexpected {type(error).__name__}: {error}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFormLayout,
     QFrame,
@@ -29,10 +30,34 @@ def text_label(text: str = "") -> QLabel:
     return label
 
 
-def button(text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
+def button(text: str, tooltip: str, action: Callable[[], object] | None = None) -> QPushButton:
     widget = QPushButton(text)
     widget.setToolTip(tooltip)
+    if action is not None:
+        on_click(widget, action)
+    return widget
+
+
+def on_click(widget: QPushButton, action: Callable[[], object]) -> None:
     widget.clicked.connect(lambda *_: action())
+
+
+def tick_box(
+    text: str, tooltip: str, action: Callable[[], object] | None = None, ticked: bool = False
+) -> QCheckBox:
+    widget = QCheckBox(text)
+    widget.setToolTip(tooltip)
+    widget.setChecked(ticked)
+    if action is not None:
+        widget.toggled.connect(lambda *_: action())
+    return widget
+
+
+def small_button(text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
+    """A button no wider than its text."""
+    widget = button(text, tooltip, action)
+    widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    widget.setMinimumWidth(24)
     return widget
 
 
@@ -111,11 +136,12 @@ class Rows(QWidget):
         for title, field in (fields or {}).items():
             self.add(title, field)
 
-    def add(self, title: str, field: QWidget) -> None:
+    def add(self, title: str, field: QWidget) -> QLabel:
         label = text_label(title)
         label.setFixedWidth(LABEL_WIDTH)
         label.setToolTip(field.toolTip())
         self._form.addRow(label, field)
+        return label
 
     def show_row(self, field: QWidget, shown: bool) -> None:
         self._form.setRowVisible(field, shown)

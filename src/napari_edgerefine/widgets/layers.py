@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QSignalBlocker, Signal
-from qtpy.QtWidgets import QPushButton, QSizePolicy, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.widgets.controls import button, choice, column, row
+from napari_edgerefine.widgets.controls import choice, column, row, small_button
 from napari_edgerefine.widgets.selection_editor import SelectionEditor
 from napari_edgerefine.widgets.snapshots import (
+    Content,
     Placement,
     Selection,
     Snapshot,
@@ -53,18 +54,18 @@ class LayerPicker(QWidget):
         super().__init__()
         self._viewer, self._kinds, self._empty = viewer, kinds, empty
         self._layers: list[Any] = []
-        self._spatial = True
+        self._content: Content = "field"
         self._shapes: object = None
         self.layer: Any = None
         self.editor: SelectionEditor | None = None
         self.setToolTip(tooltip)
         self.box = choice({}, tooltip)
         self.box.currentIndexChanged.connect(self._picked)
-        self.part_button = _small(
-            button("✂", "Choose a frame, channel, level or region.", self._fold)
+        self.part_button = small_button(
+            "✂", "Choose a frame, channel, level or region.", self._fold
         )
         self.part_button.setCheckable(True)
-        self.open_button = _small(button("…", "Open a file.", self.open_requested.emit))
+        self.open_button = small_button("…", "Open a file.", self.open_requested.emit)
         column(row(self.box, self.part_button, self.open_button), parent=self)
         self.open_button.setVisible(openable)
         self.part_button.hide()
@@ -76,13 +77,32 @@ class LayerPicker(QWidget):
     def selection(self) -> Selection | None:
         return None if self.editor is None else self.editor.selection
 
-    def set_layer(self, layer: Any) -> None:
-        self.box.setCurrentIndex(self._layers.index(layer))
+    @property
+    def untouched(self) -> bool:
+        """Whether the chosen part is still the one that the layer came with."""
+        with suppress(InputError):
+            return self.editor is None or self.selection == default_selection(
+                self.layer, self._content
+            )
+        return False
 
-    def set_spatial(self, spatial: bool) -> None:
-        """Say whether the layer's axes are space; those of projections or traces are not."""
-        if spatial != self._spatial:
-            self._spatial = spatial
+    def offer(self, layer: Any) -> None:
+        """Pick a layer if it is of a kind that is listed."""
+        self._refresh()
+        if layer in self._layers:
+            self.set_layer(layer)
+
+    def set_layer(self, layer: Any, axes: Sequence[int] | None = None) -> None:
+        """Pick a layer. `axes` are those to use in full, where the caller knows them."""
+        self._refresh()  # The layer may be so new that its event is still on its way here.
+        self.box.setCurrentIndex(self._layers.index(layer))
+        if axes is not None and self.editor is not None:
+            index = tuple(slice(None) if axis in axes else 0 for axis in range(layer.ndim))
+            self.editor.set_selection(Selection(index))
+
+    def set_content(self, content: Content) -> None:
+        if content != self._content:
+            self._content = content
             self._rebuild_editor()
             self.changed.emit()
 
@@ -143,7 +163,7 @@ class LayerPicker(QWidget):
         self.editor = self._shapes = None
         if self.layer is not None and layer_kind(self.layer) in ("image", "labels"):
             self._shapes = shapes = level_shapes(self.layer)
-            selection = default_selection(self.layer, spatial=self._spatial)
+            selection = default_selection(self.layer, self._content)
             self.editor = SelectionEditor(self.layer, selection)
             self.editor.changed.connect(self.changed)
             self.layout().addWidget(self.editor)
@@ -157,6 +177,10 @@ class LayerPicker(QWidget):
             self.editor.setVisible(self.part_button.isChecked())
 
 
+def add_layers(viewer: Any, layers: Sequence[tuple[Any, dict[str, Any], str]]) -> list[Any]:
+    return [getattr(viewer, f"add_{kind}")(values, **keywords) for values, keywords, kind in layers]
+
+
 def add_output(
     viewer: Any, kind: str, array: Array, placement: Placement, name: str, **style: Any
 ) -> Any:
@@ -167,7 +191,10 @@ def add_output(
     return add(placement.expand(array), name=name, **placement.keywords, **style)
 
 
-def _small(widget: QPushButton) -> QPushButton:
-    widget.setFixedWidth(26)
-    widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-    return widget
+def update_output(layer: Any, array: Array, placement: Placement) -> None:
+    """Give an output new values and a new place. Removing a layer takes napari far longer."""
+    layer.data = placement.expand(array)
+    for name, value in placement.keywords.items():
+        current = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if not np.array_equal(current, value):
+            setattr(layer, name, value)

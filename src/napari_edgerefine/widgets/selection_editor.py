@@ -30,7 +30,9 @@ class SelectionEditor(QWidget):
             rows.append(row(text_label("Level"), self.level))
         self.region = narrow(QLineEdit())
         self.region.setPlaceholderText("region: all")
-        self.region.setToolTip("The part to use, as start:stop per axis: 0:32, 100:300, :")
+        self.region.setToolTip(
+            "The part to use, as start:stop or start:stop:step per axis: 0:32, ::2, :"
+        )
         self.region.editingFinished.connect(self.changed)
         column(*rows, self.region, parent=self)
         self.set_selection(selection)
@@ -50,7 +52,7 @@ class SelectionEditor(QWidget):
 
     def set_selection(self, selection: Selection) -> None:
         cuts = [cut for cut in selection.index if isinstance(cut, slice)]
-        text = ", ".join(f"{cut.start or ''}:{cut.stop or ''}" for cut in cuts)
+        text = ", ".join(_slice_text(cut) for cut in cuts)
         with QSignalBlocker(self):
             for axis, box in self.axes.items():
                 cut = selection.index[axis]
@@ -67,3 +69,8 @@ class SelectionEditor(QWidget):
         box.setToolTip("The frame or channel to use. Go below 0 for 'all', if this axis is depth.")
         box.valueChanged.connect(self.changed)
         return box
+
+
+def _slice_text(cut: slice) -> str:
+    step = f":{cut.step}" if cut.step not in (None, 1) else ""
+    return f"{cut.start or ''}:{cut.stop or ''}{step}"

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pint
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
+
+#: What a layer holds. Time is one of the own axes of signals, and a series of anything else.
+Content: TypeAlias = Literal["field", "projections", "signals"]
 
 TIME_LABELS = frozenset({"t", "time", "frame", "frames"})
 CHANNEL_LABELS = frozenset({"c", "ch", "channel", "channels", "s"})
 #: Larger arrays are copied by the job as its first act, since that would stall the window.
 COPY_AT_ONCE_BYTES = 2**25
+_KEYWORDS = {"scale", "translate", "rotate", "shear", "affine", "units", "axis_labels"}
 
 
 @dataclass(frozen=True)
@@ -42,16 +46,48 @@ class Placement:
     steps: Array
 
     @classmethod
-    def plain(cls, spacing: Sequence[float], unit: str | None = None) -> Placement:
+    def plain(
+        cls, spacing: Sequence[float], unit: str | None = None, *, labelled: bool = True
+    ) -> Placement:
         """For a field that lies on no layer yet."""
         keywords: dict[str, Any] = {"scale": tuple(spacing), "translate": (0.0,) * len(spacing)}
+        if labelled:
+            keywords["axis_labels"] = ("z", "y", "x")[-len(spacing) :]
         if unit is not None:
             keywords["units"] = (unit,) * len(spacing)
         return cls(keywords, tuple(range(len(spacing))), np.diag(spacing))
 
+    def to_dict(self) -> dict[str, Any]:
+        keywords = {name: np.asarray(value).tolist() for name, value in self._spelled().items()}
+        return {"keywords": keywords, "kept": list(self.kept), "steps": self.steps.tolist()}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Placement:
+        keywords = {
+            name: values["keywords"][name] for name in _KEYWORDS & values["keywords"].keys()
+        }
+        return cls(keywords, tuple(values["kept"]), np.array(values["steps"], dtype=float))
+
+    def _spelled(self) -> dict[str, Any]:
+        units = self.keywords.get("units")
+        return self.keywords if units is None else {**self.keywords, "units": list(map(str, units))}
+
     def expand(self, array: Array) -> Array:
         """The array with the layer's other axes put back, at length one."""
         return np.expand_dims(array, [a for a in range(len(self.steps)) if a not in self.kept])
+
+    def expand_points(self, points: Array) -> Array:
+        """Rows of voxel indices with the layer's other axes put back, at zero."""
+        rows = np.zeros((len(points), len(self.steps)))
+        rows[:, self.kept] = points
+        return rows
+
+    def to_world(self) -> Array:
+        """The homogeneous matrix from indices along all axes to the viewer's coordinates."""
+        physical = np.eye(len(self.steps) + 1)
+        physical[:-1] = np.column_stack([self.steps, self.keywords["translate"]])
+        matrix: Array = self.keywords.get("affine", np.eye(len(physical))) @ physical
+        return matrix
 
     def shifted(self, region: Sequence[slice]) -> Placement:
         """The placement of a region of the array."""
@@ -70,30 +106,49 @@ class Snapshot:
     unit: str | None
     placement: Placement
     source: Any = field(repr=False)
-    index: tuple[int | slice, ...] = ()
+    #: The chosen part within the layer's (level's) `whole_shape`.
+    index: tuple[int | slice, ...]
+    whole_shape: Shape
+    #: Whether `source` is a copy of the chosen part alone.
+    copied: bool = False
 
-    def read(self, stride: int = 1) -> Array:
-        """A private copy of the values, or of every `stride`-th. Call it in the background."""
-        index = tuple(
-            slice(cut.start, cut.stop, stride) if isinstance(cut, slice) else cut
-            for cut in self.index
-        )
-        return np.array(self.source[index])
+    @property
+    def calibrated(self) -> bool:
+        return self.unit is not None or any(side != 1 for side in self.spacing)
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.source, np.ndarray) and not isinstance(self.source, np.memmap)
+
+    def read(self) -> Array:
+        """A private copy of the values. Call it in the background."""
+        return np.array(self.view())
+
+    def view(self) -> Any:
+        """The values, neither loaded nor copied: a NumPy view or a dask array."""
+        if isinstance(self.source, np.ndarray):
+            return self.source if self.copied else self.source[self.index]
+        import dask.array as da
+
+        lazy = isinstance(self.source, da.Array)
+        return (self.source if lazy else da.from_array(self.source, name=False))[self.index]
 
     def frozen(self) -> Snapshot:
         """A snapshot that later edits of the layer cannot reach."""
-        in_memory = isinstance(self.source, np.ndarray) and not isinstance(self.source, np.memmap)
-        if not in_memory or math.prod(self.shape) * self.source.itemsize > COPY_AT_ONCE_BYTES:
+        if not self.in_memory or self.view().nbytes > COPY_AT_ONCE_BYTES:
             return self
-        return replace(self, source=self.read(), index=(slice(None),) * len(self.shape))
+        return replace(self, source=self.read(), copied=True)
 
 
-def default_selection(layer: Any, *, spatial: bool = True) -> Selection:
-    """All of space, at the first frame and channel. Data that are not `spatial` keep three axes."""
+def default_selection(layer: Any, content: Content = "field") -> Selection:
+    """At most three axes in full, at the first frame and channel."""
     shape = level_shapes(layer)[0]
-    axes = list(range(layer.ndim))
-    if spatial:
-        axes = [axis for axis in axes if not _is_frame_or_channel(layer, axis)]
+    axes = [
+        axis
+        for axis in range(layer.ndim)
+        if not is_channel(layer, axis) and (content == "signals" or not is_time(layer, axis))
+    ]
+    if content == "field":
         # A short unnamed axis is far more often channels than depth.
         axes = [
             axis
@@ -103,25 +158,27 @@ def default_selection(layer: Any, *, spatial: bool = True) -> Selection:
     return Selection(tuple(slice(None) if a in axes[-3:] else 0 for a in range(layer.ndim)))
 
 
+def whole(layer: Any) -> Selection:
+    return Selection((slice(None),) * layer.ndim)
+
+
 def level_shapes(layer: Any) -> list[Shape]:
     levels = layer.data if layer.multiscale else [layer.data]
     return [tuple(int(size) for size in level.shape[: layer.ndim]) for level in levels]
 
 
 def parse_region(text: str, shape: Shape) -> tuple[slice, ...]:
-    """Slices from text such as "0:32, :, 100:300"; empty text is everything."""
+    """Slices from text such as "0:32, ::2, 100:300"; empty text is everything."""
     if not text.strip():
         return (slice(None),) * len(shape)
     try:
-        ends = [part.split(":") for part in text.split(",")]
         region = tuple(
-            slice(*slice(_optional_int(start), _optional_int(stop)).indices(size)[:2])
-            for (start, stop), size in zip(ends, shape, strict=True)
+            _parse_slice(part, size) for part, size in zip(text.split(","), shape, strict=True)
         )
     except ValueError:
         example = ", ".join(f"0:{size}" for size in shape)
         raise InputError(f"The region is {text!r}; give start:stop per axis: {example}.") from None
-    if any(cut.start >= cut.stop for cut in region):
+    if any(cut.start >= cut.stop or cut.step < 0 for cut in region):
         raise InputError(f"The region {text!r} holds nothing of a layer of shape {shape}.")
     return region
 
@@ -136,9 +193,13 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
     selection = selection or default_selection(layer)
     shapes = level_shapes(layer)
     shape, kept = shapes[selection.level], selection.kept
-    factors = np.divide(shapes[0], shape)
-    first = [cut.start or 0 if isinstance(cut, slice) else cut for cut in selection.index]
-    origin = (np.add(first, 0.5) * factors) - 0.5
+    spans = [
+        range(size)[cut if isinstance(cut, slice) else slice(cut, cut + 1)]
+        for size, cut in zip(shape, selection.index, strict=True)
+    ]
+    coarseness = np.divide(shapes[0], shape)
+    origin = np.add([span.start for span in spans], 0.5) * coarseness - 0.5
+    factors = coarseness * [span.step for span in spans]
     corners = [layer.data_to_world(origin + step) for step in (0, *np.diag(factors))]
     world = np.array(corners, dtype=float).T
     affine = np.array(layer.affine.affine_matrix)
@@ -156,13 +217,27 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
     spacing, unit = _in_one_unit([sides[a] for a in kept], [layer.units[a] for a in kept])
     return Snapshot(
         name=str(layer.name),
-        shape=tuple(len(range(shape[axis])[selection.index[axis]]) for axis in kept),  # type: ignore[arg-type]
+        shape=tuple(len(spans[axis]) for axis in kept),
         spacing=spacing,
         unit=unit,
         placement=Placement(keywords, kept, physical[:, 1:] - physical[:, :1]),
         source=layer.data[selection.level] if layer.multiscale else layer.data,
         index=selection.index,
+        whole_shape=shape,
     )
+
+
+def convert_lengths(
+    lengths: tuple[float, ...], unit: str | None, target: str | None
+) -> tuple[float, ...]:
+    """Lengths in the `target` unit; unchanged where either unit is unknown."""
+    if unit is None or target is None:
+        return lengths
+    registry: Any = pint.get_application_registry()
+    try:
+        return _rounded([registry.Quantity(length, unit).m_as(target) for length in lengths])
+    except (pint.PintError, ValueError, TypeError):
+        raise InputError(f"{unit} cannot be converted to {target!r}. Use nm, um or mm.") from None
 
 
 def is_time(layer: Any, axis: int) -> bool:
@@ -170,16 +245,19 @@ def is_time(layer: Any, axis: int) -> bool:
     return named or bool(layer.units[axis].is_compatible_with("second"))
 
 
-def _is_frame_or_channel(layer: Any, axis: int) -> bool:
-    return is_time(layer, axis) or layer.axis_labels[axis].lower() in CHANNEL_LABELS
+def is_channel(layer: Any, axis: int) -> bool:
+    return layer.axis_labels[axis].lower() in CHANNEL_LABELS
 
 
 def _is_named(layer: Any, axis: int) -> bool:
     return not layer.axis_labels[axis].lstrip("-").isdigit()
 
 
-def _optional_int(text: str) -> int | None:
-    return int(text) if text.strip() else None
+def _parse_slice(text: str, size: int) -> slice:
+    numbers = [int(word) if word.strip() else None for word in text.split(":")]
+    if len(numbers) not in (2, 3):
+        raise ValueError(text)
+    return slice(*slice(*numbers).indices(size))
 
 
 def _in_one_unit(sides: list[float], units: list[Any]) -> tuple[tuple[float, ...], str | None]:

@@ -22,8 +22,10 @@ def parse_value(text: str, annotation: Any, label: str) -> Any:
     for reading in (text.strip() or None, words, text):
         try:
             return adapter.validate_python(reading)
-        except ValidationError:
-            continue
+        except ValidationError as error:
+            for fault in error.errors():
+                if fault["type"].startswith(("greater_than", "less_than", "too_")) and text.strip():
+                    raise InputError(f"{label} is {text!r}. {fault['msg']}.") from None
     raise InputError(
         f"{label} is {text!r}, which cannot be used. Type a number such as 2 or 1.5e-3, with a "
         "decimal point; where several are allowed, put commas between them."

@@ -10,10 +10,10 @@ from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QProgressBar, QSizePolicy, QWidget
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.errors import InputError
+from napari_edgerefine.errors import InputError, explain
 from napari_edgerefine.progress import Job
-from napari_edgerefine.widgets.background import BackgroundJob, explain
-from napari_edgerefine.widgets.controls import button, column, row, text_label
+from napari_edgerefine.widgets.background import BackgroundJob
+from napari_edgerefine.widgets.controls import column, row, small_button, text_label
 
 T = TypeVar("T")
 Tone = Literal["plain", "good", "bad", "error"]
@@ -38,20 +38,25 @@ class Worker(QWidget):
     """Runs one job at a time. Keep it in view: hiding it, as closing a dock does, cancels."""
 
     busy_changed = Signal(bool)
+    #: A job was cancelled or has failed.
+    abandoned = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self._job: BackgroundJob[Any] | None = None
         self._listeners: _Listeners | None = None
         self._title = ""
+        self._gives_way = False
+        self._queued: Callable[[], object] | None = None
         self._was_hidden = False
         self.tone: Tone = "plain"
         self.message = text_label()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.bar = QProgressBar()
-        self.cancel_button = button("Cancel", "Stop this job. Nothing is changed.", self.cancel)
-        self.cancel_button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.cancel_button = small_button(
+            "Cancel", "Stop this job. Nothing is changed.", self.cancel
+        )
         self._progress = row(self.bar, self.cancel_button)
         column(self.message, self._progress, parent=self)
         self._progress.hide()
@@ -64,6 +69,11 @@ class Worker(QWidget):
     def busy(self) -> bool:
         return self._job is not None
 
+    @property
+    def blocked(self) -> bool:
+        """Whether `start` would be turned down."""
+        return self.busy and not self._gives_way
+
     def start(
         self,
         title: str,
@@ -72,14 +82,23 @@ class Worker(QWidget):
         *,
         preview: Callable[[Array], object] | None = None,
         fit: Callable[[float, float], object] | None = None,
+        gives_way: bool = False,
     ) -> bool:
-        """Start a job, unless one is running.
+        """Start a job, unless one is running. One that `gives_way` is cancelled for the next.
 
         `make_job` is called in the background and must touch neither widgets nor layers. The
         others are called in the GUI thread; `fit` gets the fraction done and the fit.
         """
-        if self.busy:
+        if self.blocked:
             return False
+        self._gives_way = gives_way
+        if self._job is not None:
+            self._job.cancel()
+            self._queued = lambda: self.start(
+                title, make_job, done, preview=preview, fit=fit, gives_way=gives_way
+            )
+            self.busy_changed.emit(True)
+            return True
         self._title, self._listeners = title, _Listeners(done, preview, fit)
         self._was_hidden = False
         self.say(f"{title}…")
@@ -94,6 +113,7 @@ class Worker(QWidget):
     def cancel(self) -> None:
         if self._job is not None:
             self._job.cancel()
+            self._queued = None
             self.say("Cancelling…")
 
     def say(self, text: str, tone: Tone = "plain") -> None:
@@ -124,7 +144,7 @@ class Worker(QWidget):
         if job is None or listeners is None:
             return
         if self._was_hidden and not self.isVisible():
-            job.cancel()
+            self.cancel()
         running = job.running
         while job.fits and listeners.fit is not None:
             listeners.fit(*job.fits.popleft())
@@ -147,16 +167,20 @@ class Worker(QWidget):
         self._timer.stop()
         self.disconnect(self._on_destroyed)
         self._job = self._listeners = None
+        queued, self._queued = self._queued, None
+        if queued is not None:
+            queued()
+            return
         self._progress.hide()
         self.say("Cancelled." if job.cancelled else "")
         self.busy_changed.emit(False)
-        if job.cancelled:
-            return
-        if job.error is not None:
-            self.say(job.error, "error")
-        for result in job.results:
+        if job.results and not job.cancelled:
             with self.reporting():
-                listeners.done(result)
+                listeners.done(job.results[0])
+            return
+        self.abandoned.emit()
+        if job.error is not None and not job.cancelled:
+            self.say(job.error, "error")
 
 
 def _canceller(job: BackgroundJob[Any]) -> Callable[..., None]:

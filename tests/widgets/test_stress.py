@@ -1,0 +1,124 @@
+import gc
+import threading
+import weakref
+
+import numpy as np
+
+from napari_edgerefine.operators.blur_physics import BlurPhysics
+from napari_edgerefine.widgets.refine_dock import open_dock
+
+
+class User:
+    """Does anything that the window allows, at any moment."""
+
+    def __init__(self, viewer, dock, disc, qtbot, wait):
+        self.viewer, self.dock, self.disc, self.qtbot, self.wait = viewer, dock, disc, qtbot, wait
+        self.random = np.random.default_rng(0)
+        self.inputs = [(layer.data, layer.data.copy()) for layer in viewer.layers]
+        self.verdicts = 0
+
+    def any_of(self, things):
+        things = list(things)
+        return things[self.random.integers(len(things))]
+
+    def run(self):
+        self.dock.run_button.click()
+
+    def other_job(self):
+        page = self.dock.data_page
+        self.any_of([page.start_button, page.check_button]).click()
+
+    def cancel(self):
+        self.dock.worker.cancel_button.click()
+
+    def finish(self):
+        self.wait(self.dock.worker)
+        self.verdicts += self.dock.worker.tone in ("good", "bad")
+
+    def delete(self):
+        if self.viewer.layers:
+            self.viewer.layers.remove(self.any_of(self.viewer.layers))
+
+    def rename(self):
+        if self.viewer.layers:
+            self.any_of(self.viewer.layers).name = self.any_of(["a", "<b>", "=1|2", "refining…"])
+
+    def swap(self):
+        page = self.dock.data_page
+        box = self.any_of([page.data, page.smooth, page.truth, page.support]).box
+        box.setCurrentIndex(self.random.integers(box.count()))
+
+    def repair_inputs(self):
+        page = self.dock.data_page
+        for picker, values in ((page.data, self.disc.data), (page.smooth, self.disc.smooth)):
+            if picker.layer is None or picker.layer.data.shape != values.shape:
+                self.inputs.append((values.copy(), values))
+                picker.set_layer(self.viewer.add_image(self.inputs[-1][0]))
+        page.truth.set_layer(None)
+        page.support.set_layer(None)
+
+    def change_dims(self):
+        dims = self.viewer.dims
+        if dims.ndim == 2 and self.random.random() < 0.3:
+            self.viewer.add_image(np.stack([self.disc.data] * 5))
+        self.any_of([dims.roll, dims.transpose, lambda: dims.set_current_step(0, 3)])()
+
+    def switch_tab(self):
+        self.dock.tabs.setCurrentIndex(self.random.integers(4))
+
+    def edit_phases(self):
+        page = self.dock.phases_page
+        if page.histogram.thresholds and self.random.random() < 0.7:
+            page.histogram.thresholds[0].setValue(self.random.random())
+        else:
+            page.rule_buttons["auto"].click()
+
+    def tick(self):
+        phases, result = self.dock.phases_page, self.dock.result_page
+        boxes = [phases.overlay_box, phases.preview_box, result.candidate_box]
+        self.any_of([*boxes, result.difference_box, result.profile_box]).click()
+
+    def close_and_reopen(self):
+        if self.random.random() < 0.3:
+            self.viewer.window.remove_dock_widget(self.dock)
+        else:
+            self.dock.parent().close()
+        self.qtbot.wait(30)
+        self.dock = open_dock(self.viewer)
+        self.dock.data_page.physics.chooser.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
+        self.dock.method_page.method.form.fields["steps"].value = 3
+
+
+def test_five_hundred_random_actions(viewer, ready, disc, qtbot, wait, caplog):
+    ready.method_page.method.form.fields["steps"].value = 3
+    user = User(viewer, ready, disc, qtbot, wait)
+    actions = [user.run, user.run, user.other_job, user.cancel, user.finish, user.delete]
+    actions += [user.rename, user.swap, user.repair_inputs, user.change_dims, user.switch_tab]
+    actions += [user.edit_phases, user.tick, user.close_and_reopen]
+    for _ in range(500):
+        user.any_of(actions)()
+        qtbot.wait(1)
+    viewer.window.remove_dock_widget(user.dock)
+    qtbot.waitUntil(lambda: all(thread.name != "edgerefine" for thread in threading.enumerate()))
+    assert "A job failed" not in caplog.text
+    assert user.verdicts > 0
+    for given, original in user.inputs:
+        np.testing.assert_array_equal(given, original)
+
+
+def test_fifty_runs_do_not_grow_memory(viewer, ready, wait):
+    ready.method_page.method.form.fields["steps"].value = 1
+    ready.method_page.acceptance.fields["held_out"].value = False
+    results, sizes = [], {}
+    for number in range(1, 51):
+        ready.run_button.click()
+        wait(ready.worker)
+        arrays = (ready.results.run.outcome.candidate, viewer.layers[-2].data)
+        results += map(weakref.ref, arrays)
+        del arrays
+        if number in (25, 50):
+            gc.collect()
+            sizes[number] = len(gc.get_objects())
+    assert len(viewer.layers) == 4
+    assert sum(result() is not None for result in results) == 2
+    assert sizes[50] - sizes[25] < 25 * 20
