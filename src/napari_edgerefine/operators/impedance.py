@@ -24,20 +24,62 @@ Body: TypeAlias = Literal["rectangle", "disc"]
 Patterns: TypeAlias = Literal["trigonometric", "adjacent", "opposite"]
 
 _OUTLINES = {"rectangle": outlines.rectangle, "disc": outlines.disc}
+#: Small grids are corrected by a uniform body on up to this many pixels a side, and times as many.
+_FINEST_SIDE, _MOST_SUBDIVISIONS = 128, 4
 
 
-@dataclass(frozen=True)
 class _Sheet:
-    cells: Cells
-    #: Grounds the middle cell, and those outside the body.
-    ground: torch.Tensor
-    sources: torch.Tensor
-    #: The cell of each piece of the outline.
-    edge: torch.Tensor
-    #: The current density times the distance from the cell's centre to the piece.
-    drops: torch.Tensor
-    #: From the pieces' voltages to the readings.
-    read: torch.Tensor
+    """A body on one grid. Electrodes are arcs of one `width`, at `centres` along its outline."""
+
+    def __init__(
+        self,
+        outline: outlines.Outline,
+        currents: Array,
+        centres: Array,
+        width: float,
+        device: torch.device,
+    ) -> None:
+        shape, area = outline.shape, math.prod(outline.spacing)
+        cells = Cells(shape, outline.spacing, device, torch.float64, apertures=outline.apertures)
+        grounded = (cells.weights + cells.behind(cells.weights)).sum(0) == 0
+        grounded[shape[0] // 2, shape[1] // 2] = True
+        self._cells, self._ground = cells, grounded.double() / area
+        shares = outline.shares(centres, width)
+        inflows = currents @ shares
+        sources = np.zeros((len(inflows), math.prod(shape)))
+        np.add.at(sources.T, outline.cells, inflows.T / area)
+        self._sources = torch.tensor(sources.reshape(-1, *shape), device=device)
+        self._edge = torch.tensor(outline.cells, device=device)
+        # The current density times the distance from a cell's centre to its piece of the outline.
+        self._drops = torch.tensor(inflows / np.diff(outline.cuts) * outline.depths, device=device)
+        self._covered = torch.tensor(shares.mean(axis=0), device=device)
+        self._read = torch.tensor(shares.T, device=device) - self._covered[:, None]
+        #: Added to the voltages, times the mean resistivity under the electrodes.
+        self.correction = self._drops.new_zeros(currents.shape)
+
+    def uniform(self) -> torch.Tensor:
+        """The voltages at a conductivity of one."""
+        return self.solve(torch.ones_like(self._ground))[0]
+
+    def solve(self, conductivity: torch.Tensor) -> tuple[torch.Tensor, Pullback]:
+        system = self._cells.system(conductivity, self._ground * conductivity)
+        factor = PlaneFactor(system)
+        potentials = factor.solve(self._sources)
+        resistivity = system.resistivity.flatten()[self._edge]
+        at_edge = potentials.flatten(1)[:, self._edge].addcmul_(self._drops, resistivity)
+
+        def pullback(weights: torch.Tensor) -> torch.Tensor:
+            spread = weights.double() @ self._read.T
+            sources = torch.zeros_like(self._sources)
+            sources.flatten(1).index_add_(1, self._edge, spread)
+            gradient = system.sensitivity(factor.solve(sources), potentials).contiguous()
+            direct = (spread * self._drops).sum(0) + (
+                weights * self.correction
+            ).sum() * self._covered
+            gradient.view(-1).index_add_(0, self._edge, direct * resistivity.square())
+            return gradient.neg_()
+
+        return at_edge @ self._read + self.correction * (self._covered @ resistivity), pullback
 
 
 class Impedance(AdjointOperator):
@@ -84,74 +126,52 @@ class Impedance(AdjointOperator):
         self.background = probes.positive(conductivity, "conductivity")
         self._floor = probes.FLOOR * self.background
         self.natural_bounds = (self._floor, None)
-        self._currents = _balanced(currents)
-        self.data_shape = self._currents.shape
+        currents = _balanced(currents)
+        self.data_shape = currents.shape
         if body not in _OUTLINES:
             raise InputError(f"The body is {body!r}; choose one of {tuple(_OUTLINES)}.")
         if not 0 < coverage <= 1:
             raise InputError(f"The coverage is {coverage}; give a share above 0 and up to 1.")
-        self._outline = _OUTLINES[body](self.shape, self.spacing)
+        self._body = _OUTLINES[body]
+        self._outline = self._body(self.shape, self.spacing)
         width = coverage * self._outline.length / self.data_shape[1]
-        self._shares = self._outline.shares(self._centres(electrodes), width)
+        self._electrodes = currents, self._centres(electrodes), width
         self._difference = difference
         self._sheets = PerDevice(self._wire)
-        self._baselines = PerDevice(self._baseline)
 
     def _linearise(self, field: torch.Tensor) -> tuple[torch.Tensor, Pullback]:
-        voltages, pullback = self._solve(field.double().clamp_min(self._floor))
-        if self._difference:
-            voltages -= self._baselines.on(field.device)
-        return voltages, pullback
+        sheet, baseline = self._sheets.on(field.device)
+        voltages, pullback = sheet.solve(field.double().clamp_min(self._floor))
+        return voltages - baseline, pullback
 
     def held_out(self) -> Array:
         """A run of electrodes, in every pattern. Reciprocity would give a hidden pattern away."""
         return probes.middle_share(self.data_shape[1], 0.125)
 
     def working_bytes(self) -> int:
-        return 8 * math.prod(self.shape) * (6 * self.shape[1] + 8 * self.data_shape[0])
+        rows, columns = (max(size, _FINEST_SIDE) for size in self.shape)
+        return 8 * rows * columns * (6 * columns + 8 * self.data_shape[0])
 
     def shape_advice(self, found: Shape) -> str:
         return "Give one row for each current pattern and one column for each electrode."
 
-    def _solve(self, conductivity: torch.Tensor) -> tuple[torch.Tensor, Pullback]:
-        sheet = self._sheets.on(conductivity.device)
-        system = sheet.cells.system(conductivity, sheet.ground)
-        factor = PlaneFactor(system)
-        potentials = factor.solve(sheet.sources)
-        resistivity = system.resistivity.flatten()[sheet.edge]
-        at_edge = potentials.flatten(1)[:, sheet.edge].addcmul_(sheet.drops, resistivity)
+    def _wire(self, device: torch.device) -> tuple[_Sheet, torch.Tensor | float]:
+        """The sheet, and what is subtracted from its voltages.
 
-        def pullback(weights: torch.Tensor) -> torch.Tensor:
-            spread = weights.double() @ sheet.read.T
-            sources = torch.zeros_like(sheet.sources)
-            sources.flatten(1).index_add_(1, sheet.edge, spread)
-            gradient = system.sensitivity(factor.solve(sources), potentials).contiguous()
-            direct = (spread * sheet.drops).sum(0) * resistivity.square()
-            gradient.view(-1).index_add_(0, sheet.edge, direct)
-            return gradient.neg_()
-
-        return at_edge @ sheet.read, pullback
-
-    def _baseline(self, device: torch.device) -> torch.Tensor:
-        uniform = torch.full(self.shape, self.background, dtype=torch.float64, device=device)
-        return self._solve(uniform)[0]
-
-    def _wire(self, device: torch.device) -> _Sheet:
-        outline = self._outline
-        cells = Cells(self.shape, self.spacing, device, torch.float64, apertures=outline.apertures)
-        held = (cells.weights + cells.behind(cells.weights)).sum(0) == 0
-        held[self.shape[0] // 2, self.shape[1] // 2] = True
-        inflows = self._currents @ self._shares
-        sources = np.zeros((len(inflows), math.prod(self.shape)))
-        np.add.at(sources.T, outline.cells, inflows.T / math.prod(self.spacing))
-        return _Sheet(
-            cells,
-            held.double() * self.background / math.prod(self.spacing),
-            torch.tensor(sources.reshape(-1, *self.shape), device=device),
-            torch.tensor(outline.cells, device=device),
-            torch.tensor(inflows / np.diff(outline.cuts) * outline.depths, device=device),
-            torch.tensor((self._shares - self._shares.mean(axis=0)).T, device=device),
-        )
+        Most of a coarse grid's error arises at the electrodes, whatever lies further inside. It is
+        measured once, on a finer uniform body, and taken out.
+        """
+        sheet = _Sheet(self._outline, *self._electrodes, device)
+        finer = min(_FINEST_SIDE // max(self.shape), _MOST_SUBDIVISIONS)
+        if finer > 1:
+            outline = self._body(
+                tuple(size * finer for size in self.shape),
+                tuple(step / finer for step in self.spacing),
+            )
+            sheet.correction = (
+                _Sheet(outline, *self._electrodes, device).uniform() - sheet.uniform()
+            )
+        return sheet, sheet.uniform() / self.background if self._difference else 0.0
 
     def _centres(self, electrodes: ArrayLike | None) -> Array:
         count = self.data_shape[1]
@@ -207,8 +227,8 @@ class ImpedancePhysics(probes.ProbedPhysics):
         Attachment("currents", "Currents", "image", "(patterns, electrodes). Else from the form."),
     )
 
-    body: Body = option("disc", "The largest disc in the grid, or the whole grid.", label="Body")
-    patterns: Patterns = option("trigonometric", "How the current is driven.", label="Patterns")
+    body: Body = option("disc", "The largest disc in the grid, or the whole grid.", label="Body")  # noqa: RUF009
+    patterns: Patterns = option("trigonometric", "How the current is driven.", label="Patterns")  # noqa: RUF009
     conductivity: float = option(1.0, "Of the background.", label="Conductivity", minimum=0)
     difference: bool = option(
         False, "The voltages of the uniform body were subtracted.", label="Difference data"

@@ -15,6 +15,8 @@ from napari_edgerefine.errors import InputError
 
 @dataclass(frozen=True)
 class Outline:
+    shape: Shape
+    spacing: tuple[float, ...]
     #: Where each piece begins along the outline, and then where the last one ends.
     cuts: Array
     #: The middle (y, x) of each piece, its outward normal and its cell's flat index.
@@ -98,4 +100,4 @@ def _outline(
     index = np.rint(inside).astype(int).clip(0, np.subtract(shape, 1))
     depths = ((middles - index * spacing) * normals).sum(axis=1)
     cells = np.ravel_multi_index(tuple(index.T), shape)
-    return Outline(cuts, middles, normals, cells, depths, apertures)
+    return Outline(shape, spacing, cuts, middles, normals, cells, depths, apertures)

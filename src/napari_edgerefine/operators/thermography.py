@@ -146,7 +146,7 @@ class ThermographyPhysics(probes.ProbedPhysics):
     penetration: float = option(
         0.0, "How deep the flash reaches (one σ).", label="Penetration", minimum=0, rare=True
     )
-    sides: Sides = option("insulated", "The plate's edges.", label="Sides", rare=True)
+    sides: Sides = option("insulated", "The plate's edges.", label="Sides", rare=True)  # noqa: RUF009
 
     def build(self, setting: Setting) -> Operator:
         shape, spacing = probes.checked_grid(*self.field_grid(setting), 3, Thermography.name)
