@@ -191,6 +191,16 @@ def add_output(
     return add(placement.expand(array), name=name, **placement.keywords, **style)
 
 
+def remove_layers(viewer: Any, layers: Sequence[Any]) -> None:
+    """Remove those of the layers that the viewer still holds."""
+    if present := [layer for layer in layers if layer in viewer.layers]:
+        # napari 0.10 crashes in OpenGL if a layer goes while its new data wait to be drawn.
+        viewer.screenshot(canvas_only=True, flash=False)
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
+
+
 def update_output(layer: Any, array: Array, placement: Placement) -> None:
     """Give an output new values and a new place. Removing a layer takes napari far longer."""
     layer.data = placement.expand(array)
