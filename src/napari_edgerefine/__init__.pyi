@@ -3,6 +3,8 @@ from . import operators as operators
 from . import samples as samples
 from . import topology as topology
 from .errors import InputError as InputError
+from .files.runs import load_run as load_run
+from .files.runs import save_run as save_run
 from .files.scans import open_problem as open_problem
 from .problem import Problem as Problem
 from .reconstruction.starts import reconstruct as reconstruct
@@ -15,3 +17,4 @@ from .refinement.phase_field import PhaseField as PhaseField
 from .refinement.run import Outcome as Outcome
 from .refinement.run import refine as refine
 from .refinement.tv_sharpen import TVSharpen as TVSharpen
+from .settings import Settings as Settings
