@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from typing import Protocol
 
 import numpy as np
@@ -34,12 +35,30 @@ class Model(Protocol):
         """The current answer. Later steps do not change the returned tensor."""
 
 
-def descend(model: Model, misfit: Misfit, steps: int, stage: str) -> Job[float]:
+class Weighing(ABC):
+    """A model that needs the misfit's value too, to take back a step that did harm."""
+
+    schedule = 0.0
+
+    @abstractmethod
+    def render(self, fraction: float) -> torch.Tensor: ...
+
+    @abstractmethod
+    def weigh(self, energy: torch.Tensor, gradient: torch.Tensor) -> None: ...
+
+    @abstractmethod
+    def result(self) -> torch.Tensor: ...
+
+
+def descend(model: Model | Weighing, misfit: Misfit, steps: int, stage: str) -> Job[float]:
     """Take up to `steps` steps, and return the lowest χ that was seen on the way."""
     best = math.inf
     previous: torch.Tensor | None = None
     for step in range(1, steps + 1):
-        model.update(misfit.gradient(model.render(step / steps)))
+        if isinstance(model, Weighing):
+            model.weigh(*misfit.energy_and_gradient(model.render(step / steps)))
+        else:
+            model.update(misfit.gradient(model.render(step / steps)))
         yield Progress(
             stage,
             step / steps,

@@ -11,12 +11,15 @@ import numpy as np
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.fitting.cosines import cosine_basis
 from napari_edgerefine.fitting.grids import block_sums, white_noise
 from napari_edgerefine.fitting.response import DetectorResponse, Drift
 from napari_edgerefine.operators.base import LinearOperator, Operator, Pullback
 
 #: How much slower than the best-seen voxel the worst-seen one may be stepped.
 STEP_RANGE = 100.0
+RAMP_KNEE = 1.5
+RAMP_LOW = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Misfit:
     fixed: DetectorResponse
     drift: Drift | None
     data_origin: float | Array
+    ramp: torch.Tensor | None = None
 
     @property
     def linear(self) -> bool:
@@ -70,11 +74,17 @@ class Misfit:
             assert isinstance(self.operator, LinearOperator)
             return self.operator.normal(field).sub_(self._pulled_data).mul_(self.weight)
         predicted, pullback = self.linearise(field)
-        return pullback(self._respond(predicted).sub_(self.data).mul_(self.weight))
+        return pullback(self._weighted(self._respond(predicted).sub_(self.data)))
 
     def prediction(self, field: torch.Tensor) -> torch.Tensor:
         """What the detector would read, on every entry."""
         return self._respond(self._predict(field))
+
+    def energy_and_gradient(self, field: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        predicted, pullback = self.linearise(field)
+        residual = self._respond(predicted).sub_(self.data)
+        weighted = residual * self.weight
+        return (weighted * residual).sum() / 2, pullback(weighted)
 
     def residual(self, field: torch.Tensor) -> torch.Tensor:
         return self.prediction(field).neg_().add_(self.data)
@@ -120,7 +130,7 @@ class Misfit:
         if self.linear:
             assert isinstance(self.operator, LinearOperator)
             adjoint = self.operator.adjoint
-            return lambda direction: adjoint(self._predict(direction).mul_(self.weight))
+            return lambda direction: adjoint(self._weighted(self._predict(direction)))
         # A field that rests on a bound leaves no room for the difference quotient.
         field = field.clamp(self.bounds[0] + 0.01, self.bounds[1] - 0.01)
         predicted, pullback = self.linearise(field)
@@ -140,7 +150,8 @@ class Misfit:
         if not 0 < float(largest) < math.inf and not self._feels(curvature, field):
             raise InputError("The data do not depend on the field. Check the operator's geometry.")
         positive = bool(row_sums.min() >= -1e-4 * largest) and float(largest) > 0
-        if positive and self.operator.response != "none":
+        positive = positive and self.ramp is None
+        if positive and self.linear and self.operator.response != "none":
             # Blur and projection have no negative entries, so their row sums are a bound.
             return row_sums.clamp_(min=largest / STEP_RANGE) if self.weight.ndim else largest
         shape = (row_sums / largest).clamp_(min=1 / STEP_RANGE) if positive else field.new_ones(())
@@ -149,11 +160,34 @@ class Misfit:
             direction = curvature(direction / (direction**2 * shape).sum().sqrt()) / shape
         return 1.2 * (direction**2 * shape).sum().sqrt() * shape
 
+    def curved(self, field: torch.Tensor) -> bool:
+        """Whether the operator is nonlinear near `field`. A user's function may well not be."""
+        if self.linear:
+            return False
+        near = field.clamp(*self.bounds)
+        far = (near + 0.5 * white_noise(field.shape, field.device)).clamp_(*self.bounds)
+        first, middle, last = map(self._predict, (near, (near + far) / 2, far))
+        rounding = 1e-5 * middle.norm()
+        return not (first - 2 * middle + last).norm() <= 1e-3 * (last - first).norm() + rounding
+
     def noise_force(self, field: torch.Tensor) -> float:
         """The typical gradient that pure noise exerts on one voxel."""
         noise = white_noise(self.data.shape, field.device).mul_(self.weight.sqrt())
         force = self.linearise(field)[1](noise).abs_()
         return math.sqrt(math.pi / 2) * float(force.mean())
+
+    def balanced(self) -> Misfit:
+        """This misfit with a ramp filter on the residual, which suits starts but not final fits.
+
+        Projections see coarse structure hundreds of times as strongly as fine, which limits the
+        step size. The filter evens that out, at the price of no longer matching white noise.
+        """
+        if not self.operator.projects:
+            return self
+        bins = self.data.shape[-1]
+        wavenumbers, basis = cosine_basis(bins, bins)
+        gains = ((wavenumbers + wavenumbers[1] * RAMP_LOW) / RAMP_KNEE).clamp_(max=1.0)
+        return replace(self, ramp=((basis.T * gains) @ basis).to(self.data.device))
 
     def without(self, hidden: torch.Tensor) -> Misfit:
         return replace(self, weight=self.weight.expand_as(self.data).masked_fill(hidden, 0.0))
@@ -171,16 +205,25 @@ class Misfit:
             weight, data = weight * (measured > 0.7 * block), data.nan_to_num_(0.0)
         else:
             weight, data = self.weight * block, block_sums(self.data, coarse.data_factors) / block
-        misfit = replace(self, operator=coarse.operator, data=data, weight=weight)
+        misfit = replace(self, operator=coarse.operator, data=data, weight=weight, ramp=None)
         return misfit if misfit.count else None
 
     @cached_property
     def _pulled_data(self) -> torch.Tensor | None:
         """The adjoint of the data, where plain least squares can use the normal operator."""
         plain = self.drift is None and not self.fixed.hardening and self.weight.ndim == 0
-        if plain and isinstance(self.operator, LinearOperator):
+        if plain and self.ramp is None and isinstance(self.operator, LinearOperator):
             return self.operator.adjoint(self.data)
         return None
+
+    def _weighted(self, residual: torch.Tensor) -> torch.Tensor:
+        if self.ramp is None:
+            return residual.mul_(self.weight)
+        return (residual.mul_(self._root_weight) @ self.ramp).mul_(self._root_weight)
+
+    @cached_property
+    def _root_weight(self) -> torch.Tensor:
+        return self.weight.sqrt()
 
     def _valid(self, field: torch.Tensor) -> torch.Tensor:
         return field.clamp(*self.bounds) * self.units.scale

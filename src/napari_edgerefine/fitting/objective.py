@@ -50,6 +50,10 @@ class Objective:
     def stiffness(self) -> torch.Tensor:
         return self.misfit.stiffness(self.anchor)
 
+    @cached_property
+    def curved(self) -> bool:
+        return self.misfit.curved(self.anchor)
+
     def variation(self, weight: float) -> Variation:
         """Total variation, as sharp as it can be without slowing the descent."""
         unit = float(Variation(weight, self.scales, 1.0).stiffness())
@@ -77,7 +81,10 @@ class Objective:
         unit = min(level.sides)
         sides = tuple(side / unit for side in level.sides)
         force = level.misfit.noise_force(level.anchor)
-        return replace(level, sides=sides, tv=level.tv / unit, noise_force=force), total
+        misfit = replace(level.misfit, ramp=None)
+        return replace(
+            level, misfit=misfit, sides=sides, tv=level.tv / unit, noise_force=force
+        ), total
 
     @cached_property
     def coarser(self) -> tuple[Objective, Shape] | None:
@@ -86,14 +93,16 @@ class Objective:
             2 if size >= 2 * SHORTEST_AXIS and side < 3 * min(self.sides) else 1
             for size, side in zip(self.shape, self.sides, strict=True)
         )
-        if math.prod(self.shape) < SMALL_GRID or max(factors) == 1:
-            return None
-        misfit = self.misfit.coarsened(factors)
+        misfit = None
+        if math.prod(self.shape) >= SMALL_GRID and max(factors) > 1:
+            misfit = self.misfit.coarsened(factors)
         if misfit is None:
-            return None
+            if self.misfit.ramp is not None or not self.misfit.operator.projects:
+                return None
+            misfit, factors = self.misfit, (1,) * len(factors)
         block = math.prod(factors)
         coarse = Objective(
-            misfit,
+            misfit.balanced(),
             shrink(self.anchor, factors),
             tuple(side * factor for side, factor in zip(self.sides, factors, strict=True)),
             self.tv * block,

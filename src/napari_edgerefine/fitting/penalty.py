@@ -48,6 +48,12 @@ class Variation:
             lower.addcmul_(change, conductance, value=-1)
             upper.addcmul_(change, conductance)
 
+    def penalty(self, values: torch.Tensor) -> torch.Tensor:
+        squares = self._squares(values)
+        if self.softness is None:
+            return self.weight * squares.numel() * squares.mean().sqrt()
+        return self.weight * squares.add_(self.softness**2).sqrt_().sub_(self.softness).sum()
+
     def energy(self, values: torch.Tensor) -> float:
         return float(self._squares(values).sqrt_().sum())
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting import searched
 from napari_edgerefine.fitting.descent import Momentum, descend
 from napari_edgerefine.fitting.grids import enlarge, shrink
 from napari_edgerefine.fitting.objective import Objective
@@ -90,6 +91,8 @@ def step_budget(objective: Objective) -> int:
     An accelerated descent needs about the square root of the condition number, here the ratio of
     the data's stiffness to the penalty that takes over where the data see nothing.
     """
+    if objective.curved:
+        return searched.STEPS
     if objective.coarser is not None:
         return step_budget(objective.coarser[0])
     penalty = objective.tv / min(objective.sides)
@@ -103,8 +106,10 @@ MOST_STEPS = 400
 
 def continue_fit(
     objective: Objective, start: torch.Tensor, steps: int, stage: str
-) -> Job[tuple[Voxels, float]]:
+) -> Job[tuple[Voxels | searched.Searched, float]]:
     """The problem's own objective, with no knowledge of phases."""
+    if objective.curved:
+        return searched.search_voxels(objective, start, steps, stage)
 
     def build(level: Objective, field: torch.Tensor, _: Voxels | None) -> Voxels:
         return Voxels(level, field, level.variation(level.tv), level.misfit.bounds)
@@ -114,6 +119,10 @@ def continue_fit(
 
 def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[torch.Tensor]:
     """The smoothest field that explains the data."""
+    if objective.curved:
+        smoothed = replace(objective, tv=SMOOTHING * objective.tv)
+        job = searched.search_voxels(smoothed, start, searched.STEPS, stage, softness=None)
+        return (yield from job)[0].result()
 
     def build(level: Objective, field: torch.Tensor, _: Voxels | None) -> Voxels:
         smoothing = Variation(SMOOTHING * level.tv, level.scales, None)

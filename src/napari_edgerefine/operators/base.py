@@ -34,6 +34,8 @@ class Operator(ABC):
     natural_bounds: Bounds = (None, None)
     #: The richest detector response worth trying: offset and gain, or beam hardening too.
     response: Response = "none"
+    #: True for line integrals, with the detector along the last axis of the data.
+    projects: bool = False
     #: Sentences for the report on what was done to the user's input.
     notes: tuple[str, ...] = ()
     #: False where the data are the field itself, so that a verdict checks no physics.

@@ -138,10 +138,8 @@ def reference_chi(evidence: Evidence, acceptance: Acceptance, *, noise_given: bo
 def bands(volumes: Volumes) -> list[tuple[float, float, float]]:
     """Per interface, the shares of the volume above it: core, refined and outer."""
     total = sum(volumes.refined)
-    return [
-        (core / total, sum(volumes.refined[above:]) / total, outer / total)
-        for above, (core, outer) in enumerate(zip(volumes.cores, volumes.outers, strict=True), 1)
-    ]
+    counts = zip(volumes.cores, volumes.middles, volumes.outers, strict=True)
+    return [(core / total, middle / total, outer / total) for core, middle, outer in counts]
 
 
 def band_deviation(volumes: Volumes) -> float:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from napari_edgerefine.fitting.voxels import continue_fit
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.method import Candidate, Method, Task, nearest_phases
 
@@ -19,7 +18,5 @@ class Continue(Method):
     title = "Continue (control)"
 
     def sharpen(self, task: Task) -> Job[Candidate]:
-        model, best = yield from continue_fit(
-            task.objective, task.smooth, self.budget(task), "Running the control"
-        )
-        return nearest_phases(model.result(), task.value_tensor(), best)
+        field, best = yield from task.continued(self.budget(task), "Running the control")
+        return nearest_phases(field, task.value_tensor(), best)

@@ -70,11 +70,16 @@ class HeldOut(Sums):
 
 @dataclass(frozen=True)
 class Volumes(Sums):
-    """Voxel counts per phase, and per interface above the two sides of the smooth transition."""
+    """Voxel counts per phase, and per interface.
+
+    `cores` and `outers` lie above the two sides of the smooth field's transition, and `middles`
+    above its midpoint in the refined field.
+    """
 
     smooth: tuple[int, ...]
     refined: tuple[int, ...]
     cores: tuple[int, ...]
+    middles: tuple[int, ...]
     outers: tuple[int, ...]
 
 

@@ -14,8 +14,9 @@ from napari_edgerefine.fitting.penalty import Variation
 from napari_edgerefine.fitting.voxels import Voxels, coarse_to_fine
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
-from napari_edgerefine.refinement import nested, outlines
+from napari_edgerefine.refinement import nested, neural_phi, outlines
 from napari_edgerefine.refinement.method import Candidate, PhaseMethod, Task, check_indices
+from napari_edgerefine.refinement.searched_surfaces import SearchedSurfaces, first_values
 from napari_edgerefine.refinement.surfaces import Surfaces
 from napari_edgerefine.refinement.wells import fit_wells, largest_force
 
@@ -95,7 +96,9 @@ class LevelSet(PhaseMethod):
     def _regular(self, task: Task) -> Job[Candidate]:
         objective = task.objective
         field, values, best = yield from portion(self._convex_start(task), 0.0, 0.4)
-        cuts = (values[1:] + values[:-1]) / 2
+        # A soft field may fall well short of a phase's value.
+        reached = values.clamp(field.min(), field.max())
+        cuts = (reached[1:] + reached[:-1]) / 2
         free = {}
         for phase in self.free_phases:
             # A free phase can do without its own bright or dim voxels only if they lie inside it.
@@ -104,7 +107,7 @@ class LevelSet(PhaseMethod):
             if phase < len(cuts) and phase + 1 not in self.free_phases:
                 cuts[phase] = torch.lerp(values[phase + 1], values[phase], FREE_CUT)
             free[phase] = field.clone()
-        functions = outlines.level_functions(field, values, cuts)
+        functions = outlines.level_functions(field, reached, cuts)
         sizes = task.feature_sizes or tuple(
             1
             / math.hypot(1 / max(outlines.feature_size(f, objective.scales), 1.0), 1 / LARGEST_SIZE)
@@ -119,7 +122,7 @@ class LevelSet(PhaseMethod):
         else:
             perimeter = PERIMETER * doubt + PERIMETER_TV * objective.tv
         blur = math.sqrt(1 + min(UNCERTAIN / objective.noise_force**2, 1.0))
-        model = Surfaces(
+        model = (SearchedSurfaces if objective.curved else Surfaces)(
             objective,
             functions,
             values,
@@ -137,6 +140,9 @@ class LevelSet(PhaseMethod):
 
     def _convex_start(self, task: Task) -> Job[tuple[torch.Tensor, torch.Tensor, float]]:
         steps, stage = self.budget(task), "Finding the phases"
+        if task.objective.curved:
+            field, best = yield from task.continued(steps, stage)
+            return field, first_values(field, task.value_tensor(), self.learned(task)), best
         if not self.free_phases:
             weight = WELLS * task.objective.tv / largest_force(task)
             wells, best = yield from fit_wells(task, self.learned(task), weight, steps, stage)
@@ -152,18 +158,24 @@ class LevelSet(PhaseMethod):
         return model.result(), task.value_tensor(), best
 
     def _nested(self, task: Task) -> Job[Candidate]:
-        phi = nested.first_function(task)
+        begun = 0.0
+        if self.representation == "neural":
+            begun = 0.3
+            function, parameters = yield from portion(neural_phi.warm_started(task), 0.0, begun)
+        else:
+            function, parameters = nested.on_grid(task)
         perimeter = self.perimeter
         if perimeter == "auto":
             roughness = Variation(1.0, task.objective.scales, 0.0).energy(task.smooth)
             perimeter = task.penalty_budget() / roughness
-        return nested.fit_nested(
+        job = nested.fit_nested(
             task,
-            lambda: phi,
-            [(phi, nested.GRID_RATE)],
+            function,
+            parameters,
             learned=self.learned(task),
             free_phases=self.free_phases,
             perimeter=float(perimeter),
             point=self.render == "point",
             steps=self.steps or PLAIN_STEPS,
         )
+        return (yield from portion(job, begun, 1.0))

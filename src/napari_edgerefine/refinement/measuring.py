@@ -90,7 +90,7 @@ class Examiner:
             self._fit(control.field),
             refined,
             candidate.best_chi**2 * refined.count,
-            self._volumes(candidate.labels[self._voxels]),
+            self._volumes(candidate),
             truth,
         )
 
@@ -112,22 +112,25 @@ class Examiner:
             data = data[problem.mask[self._entries]]
         return data.size, float(np.square(data, dtype=np.float64).sum())
 
-    def _volumes(self, labels: torch.Tensor) -> Volumes:
-        smooth, levels = self.setup.task.smooth[self._voxels], self.setup.levels
-        inside = self.setup.task.objective.misfit.units.inside
+    def _volumes(self, candidate: Candidate) -> Volumes:
+        task, levels = self.setup.task, self.setup.levels
+        inside = task.objective.misfit.units.inside
 
-        def above(level: float) -> int:
-            return int((smooth > inside(level)).count_nonzero())
+        def above(field: torch.Tensor, level: float) -> int:
+            return int((field[self._voxels] > inside(level)).count_nonzero())
 
-        def transition(share: float) -> tuple[int, ...]:
-            return tuple(above(low + share * (high - low)) for low, high in pairwise(levels.values))
+        def transition(field: torch.Tensor, share: float) -> tuple[int, ...]:
+            steps = pairwise(levels.values)
+            return tuple(above(field, low + share * (high - low)) for low, high in steps)
 
-        cumulative = [smooth.numel(), *map(above, levels.thresholds), 0]
+        labels, band = candidate.labels[self._voxels], self.acceptance.band
+        cumulative = [labels.numel(), *(above(task.smooth, cut) for cut in levels.thresholds), 0]
         return Volumes(
             tuple(more - fewer for more, fewer in pairwise(cumulative)),
             tuple(int((labels == phase).count_nonzero()) for phase in range(len(levels.values))),
-            transition(0.5 + self.acceptance.band),
-            transition(0.5 - self.acceptance.band),
+            transition(task.smooth, 0.5 + band),
+            transition(candidate.field, 0.5),
+            transition(task.smooth, 0.5 - band),
         )
 
     def _context(self, method: Method, candidate: Candidate) -> Context:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.objective import Objective
-from napari_edgerefine.fitting.voxels import step_budget
+from napari_edgerefine.fitting.voxels import continue_fit, step_budget
 from napari_edgerefine.options import Options, option
 from napari_edgerefine.progress import Job
 
@@ -28,6 +29,17 @@ class Task:
 
     def value_tensor(self) -> torch.Tensor:
         return self.smooth.new_tensor(self.values)
+
+    def continued(self, steps: int, stage: str) -> Job[tuple[torch.Tensor, float]]:
+        """The control and its best χ. It is fitted once, as a level set may start from it too."""
+        if steps not in self._continued:
+            model, best = yield from continue_fit(self.objective, self.smooth, steps, stage)
+            self._continued[steps] = model.result(), best
+        return self._continued[steps]
+
+    @cached_property
+    def _continued(self) -> dict[int, tuple[torch.Tensor, float]]:
+        return {}
 
     def penalty_budget(self) -> float:
         """The energy that an added penalty may have at the smooth field.

@@ -29,6 +29,12 @@ def first_function(task: Task) -> torch.Tensor:
     return task.smooth - task.thresholds[0]
 
 
+def on_grid(task: Task) -> tuple[Callable[[], torch.Tensor], Parameters]:
+    """φ with one free value per voxel, and its parameters."""
+    phi = first_function(task)
+    return lambda: phi, [(phi, GRID_RATE)]
+
+
 def fit_nested(
     task: Task,
     function: Callable[[], torch.Tensor],

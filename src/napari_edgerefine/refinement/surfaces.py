@@ -17,7 +17,7 @@ from napari_edgerefine.fitting.descent import Momentum
 from napari_edgerefine.fitting.grids import slope, white_noise
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import REFRESH, Variation
-from napari_edgerefine.refinement.cosines import Cosines
+from napari_edgerefine.fitting.cosines import Cosines
 
 #: The prior's spectrum is `(1 + (k · size · LENGTH)² / ORDER) ** −ORDER`.
 ORDER = 5.0
@@ -29,7 +29,7 @@ FINAL_RAMP = 1.3
 #: Where φ is flatter than this it is not steepened further, so new regions can still open there.
 FLATTEST = 0.45
 INERTIA = 0.88
-STEP = 1.0
+STEP = 0.7
 VALUE_STEP = 0.3
 FREE_STEP = 0.7
 KEEP = 1.0

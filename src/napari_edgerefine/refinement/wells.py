@@ -14,6 +14,7 @@ from napari_edgerefine.refinement.method import Task
 #: The penalty starts at 1 % of its weight, where the problem is still as good as convex.
 FIRST_WEIGHT = 0.01
 VALUE_STEP = 0.3
+WAIT = 0.5
 
 
 class Wells(Voxels):
@@ -42,7 +43,7 @@ class Wells(Voxels):
         shares, values = self.field.ahead, self.values.ahead
         contrast = values[-1] - values[0]
         # Without the wells a wider range always fits better, so the values wait for them.
-        if self._ramp > 0.5:
+        if self._ramp > WAIT:
             self._learn_values(gradient, shares, values)
         self.objective.add_sparsity(
             _between(values, shares), gradient
