@@ -23,7 +23,7 @@ contributions:
       title: Blurred image (2-D)
       python_name: napari_edgerefine.widgets.contributions:blur2d
     - id: napari-edgerefine.sample_blur3d
-      title: Blurred volume (3-D)
+      title: Blurred stack (3-D)
       python_name: napari_edgerefine.widgets.contributions:blur3d
     - id: napari-edgerefine.sample_ct
       title: Sparse-view CT
@@ -35,10 +35,10 @@ contributions:
       title: Electrical impedance tomography
       python_name: napari_edgerefine.widgets.contributions:eit
     - id: napari-edgerefine.sample_photoacoustic
-      title: Photoacoustics
+      title: Photoacoustic tomography
       python_name: napari_edgerefine.widgets.contributions:photoacoustic
     - id: napari-edgerefine.sample_thermography
-      title: Flash thermography
+      title: Pulsed thermography
       python_name: napari_edgerefine.widgets.contributions:thermography
     - id: napari-edgerefine.sample_membranes
       title: Membranes with gaps (topology)
@@ -74,7 +74,7 @@ contributions:
       display_name: Blurred image (2-D)
       command: napari-edgerefine.sample_blur2d
     - key: blur3d
-      display_name: Blurred volume (3-D)
+      display_name: Blurred stack (3-D)
       command: napari-edgerefine.sample_blur3d
     - key: ct
       display_name: Sparse-view CT
@@ -86,10 +86,10 @@ contributions:
       display_name: Electrical impedance tomography
       command: napari-edgerefine.sample_eit
     - key: photoacoustic
-      display_name: Photoacoustics
+      display_name: Photoacoustic tomography
       command: napari-edgerefine.sample_photoacoustic
     - key: thermography
-      display_name: Flash thermography
+      display_name: Pulsed thermography
       command: napari-edgerefine.sample_thermography
     - key: membranes
       display_name: Membranes with gaps (topology)

@@ -146,7 +146,9 @@ def test_projections_take_an_angle_file_a_centre_and_air(
     assert dock.settings().physics.centre == pytest.approx(21, abs=0.2)
     page.model_rows.fields["air_support"].native.click()
     page.data.editor.region.setText("::2, :")
-    assert dock.request().problem().support.mean() < 0.4
+    support = dock.request().problem().support
+    assert support[18, 18]
+    assert not support[-1].any()
     np.testing.assert_array_equal(dock.request().inputs().attachments["angles"], angles[::2])
     page.data.set_layer(viewer.add_image(sinogram.T))
     dock.run_button.click()

@@ -77,7 +77,7 @@ def test_from_a_dropped_scan_to_a_saved_report(viewer, disc, wait, answer, tmp_p
     }
     scan = {"CtDataFull": {"sinogram": sinogram, "parameters": parameters}}
     scipy.io.savemat(tmp_path / "scan.mat", scan)
-    viewer.open(tmp_path / "scan.mat")
+    viewer.open(tmp_path / "scan.mat", plugin=None)
     dock = find_dock(viewer)
     dock.run_button.click()
     assert wait(dock.worker).startswith("Accepted")
@@ -137,7 +137,7 @@ def test_a_saved_run_reopens_and_runs_again_to_the_same_result(
     viewer.layers.clear()
     viewer.window.remove_dock_widget(ready)
 
-    viewer.open(folder / "run.json")
+    viewer.open(folder / "run.json", plugin=None)
     dock = find_dock(viewer)
     qtbot.waitUntil(lambda: dock.results.run is not None)
     assert dock.settings() == first.settings

@@ -72,8 +72,8 @@ class Actions:
 
     def run_tiles(self) -> None:
         request, page = self._dock.request(), self._dock.data_page
-        if request.support is not None or request.mask is not None:
-            raise InputError("A run in tiles takes no drawn support and no mask. Set both to none.")
+        if request.support is not None:
+            raise InputError("A run in tiles takes no drawn support. Set Support to none.")
         if folder := dialogs.ask_save(self._dock, "A new folder", "tiled-run", "New folder (*)"):
             show = partial(self._show_tiles, request, page.field_picker().layer)
             self._worker.start("Running in tiles", partial(jobs.tiled_steps, request, folder), show)
@@ -100,7 +100,8 @@ class Actions:
     def _make_start(self, request: Request, then: Step) -> None:
         def show(made: tuple[Array, Placement]) -> None:
             picker, viewer = self._dock.data_page.smooth, self._scene.viewer
-            layer = add_output(viewer, "image", *made, f"{request.data.name} smooth")
+            name = f"{request.data.name.removesuffix(' data')} smooth"
+            layer = add_output(viewer, "image", *made, name)
             picker.set_layer(layer, axes=made[1].kept)
             self._scene.adopt_start(layer)
             self._scene.show([layer])
@@ -111,16 +112,14 @@ class Actions:
         self._worker.start("Making a smooth start", partial(jobs.start_steps, request), show)
 
     def _run(self, request: Request, origin: Origin) -> None:
-        curve = self._dock.result_page.fit_curve
-        curve.reset()
-        curve.show()
+        self._results.await_run()
         self._dock.show_results()
         self._worker.start(
             "Refining",
             partial(jobs.run_steps, request),
             lambda run: self.show_run(run, origin),
             preview=partial(self._results.show_live, origin),
-            fit=curve.add,
+            fit=self._dock.result_page.fit_curve.add,
         )
 
     def _check_model(self, request: Request, origin: Origin) -> None:

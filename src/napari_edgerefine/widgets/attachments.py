@@ -1,5 +1,6 @@
 """Inputs that can come from a layer or from a file: images, points and lists of values."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QLineEdit, QWidget
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.files.tables import read_points
 from napari_edgerefine.widgets import dialogs
 from napari_edgerefine.widgets.background import single_step
 from napari_edgerefine.widgets.bundles import TAG, LayerData, file_layers
@@ -21,11 +23,13 @@ TABLES = "Tables (*.txt *.csv *.tsv *.tlt *.rawtlt);;All files (*)"
 
 
 class ImageInput(LayerPicker):
-    """An Image or Labels layer, or a file that becomes one."""
+    """An Image or Labels layer, or a file that becomes one, hidden unless `shown`."""
 
-    def __init__(self, viewer: Any, worker: Worker, tooltip: str, empty: str = "none") -> None:
+    def __init__(
+        self, viewer: Any, worker: Worker, tooltip: str, empty: str = "none", *, shown: bool = False
+    ) -> None:
         super().__init__(viewer, tooltip, empty=empty, openable=True)
-        self._worker = worker
+        self._worker, self._shown = worker, shown
         self.open_requested.connect(self._browse)
 
     def open(self, path: Path) -> None:
@@ -36,7 +40,8 @@ class ImageInput(LayerPicker):
     def _add(self, layers: list[LayerData]) -> None:
         added = add_layers(self._viewer, layers)
         if TAG not in added[-1].metadata:
-            self.set_layer(added[-1])
+            added[-1].visible = self._shown
+            self.offer(added[-1])
 
     def _browse(self) -> None:
         if path := dialogs.ask_open(self, "Open a file"):
@@ -48,9 +53,9 @@ class TableInput(QWidget):
 
     changed = Signal()
 
-    def __init__(self, worker: Worker, tooltip: str, *, points: bool) -> None:
+    def __init__(self, worker: Worker, tooltip: str, read: Callable[[Path], Array]) -> None:
         super().__init__()
-        self._worker, self._points = worker, points
+        self._worker, self._read = worker, read
         self.values: Array | None = None
         self.setToolTip(tooltip)
         self.summary = narrow(QLineEdit())
@@ -67,19 +72,17 @@ class TableInput(QWidget):
         self.clear_button.setVisible(values is not None)
         if values is None:
             self.summary.clear()
-        elif self._points:
+        elif values.ndim == 2:
             self.summary.setText(f"{len(values)} positions")
         else:
-            self.summary.setText(f"{len(values)}: {values.flat[0]:.4g} to {values.flat[-1]:.4g}")
+            self.summary.setText(f"{values[0]:.4g} to {values[-1]:.4g} ({len(values)})")
         self.summary.setCursorPosition(0)
         self.changed.emit()
 
     def _browse(self) -> None:
-        from napari_edgerefine.files.tables import read_angles, read_points
-
         if path := dialogs.ask_open(self, "Open a table", TABLES):
             with self._worker.reporting():
-                self.set_values(read_points(path) if self._points else read_angles(path))
+                self.set_values(self._read(path))
 
 
 class PointsInput(QWidget):
@@ -91,7 +94,7 @@ class PointsInput(QWidget):
         super().__init__()
         self.setToolTip(tooltip)
         self.picker = LayerPicker(viewer, tooltip, ("points",), empty="no layer")
-        self.table = TableInput(worker, tooltip, points=True)
+        self.table = TableInput(worker, tooltip, read_points)
         column(self.picker, self.table, parent=self)
         self.picker.changed.connect(self._picked)
         self.table.changed.connect(self.changed)

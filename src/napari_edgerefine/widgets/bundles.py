@@ -16,6 +16,7 @@ from napari_edgerefine.widgets.snapshots import Placement
 
 if TYPE_CHECKING:
     from napari_edgerefine.pipeline import Run
+    from napari_edgerefine.tiling.run import TiledRun
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 
@@ -136,8 +137,11 @@ def simulated_layers(key: str) -> list[LayerData]:
 def file_layers(path: Path) -> list[LayerData]:
     """A saved run, a scan that carries its geometry, or else an image."""
     from napari_edgerefine.files import runs, scans
+    from napari_edgerefine.tiling.run import open_tiled
 
     if runs.is_run(path):
+        if (tiled := open_tiled(path)) is not None:
+            return _tiled_layers(tiled)
         run = runs.load_run(path)
         return Bundle(
             (path if path.is_dir() else path.parent).name, run.settings, run.inputs, run
@@ -147,6 +151,18 @@ def file_layers(path: Path) -> list[LayerData]:
     scan = scans.open_scan(path)
     settings = Settings(physics=scan.physics, levels=scan.physics.preset().levels)
     return Bundle(path.stem, settings, scan).layers()
+
+
+def _tiled_layers(tiled: TiledRun) -> list[LayerData]:
+    """A run in tiles keeps no copy of its data, so only its result can be shown."""
+    accepted = tiled.report.accepted
+    place = Placement.plain(tiled.spacing, tiled.unit).keywords
+    name = f"{'' if accepted else 'REFUSED '}{tiled.folder.name}"
+    shared = {**place, "visible": accepted}
+    return [
+        (tiled.candidate, {**shared, "name": f"{name} candidate", "rgb": False}, "image"),
+        (tiled.labels, {**shared, "name": f"{name} labels"}, "labels"),
+    ]
 
 
 def _image_layer(path: Path) -> LayerData:

@@ -17,9 +17,8 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
-from superqt import QCollapsible
 
-LABEL_WIDTH = 100
+LABEL_WIDTH = 112
 
 
 def text_label(text: str = "") -> QLabel:
@@ -113,14 +112,17 @@ def page(*widgets: QWidget) -> QScrollArea:
     return area
 
 
-def folded(title: str, *widgets: QWidget) -> QCollapsible:
-    section = QCollapsible(title)
-    section.setDuration(0)
-    section.toggleButton().setToolTip("Show or hide these settings.")
-    section.layout().setContentsMargins(0, 0, 0, 0)
-    section.content().layout().setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        section.addWidget(widget)
+def folded(title: str, *widgets: QWidget) -> QWidget:
+    """A heading that shows and hides `widgets`. Its arrow is text, to take the theme's colour."""
+    heading, content = button(f"▸ {title}", "Show or hide these settings."), column(*widgets)
+    heading.setCheckable(True)
+    heading.setStyleSheet(
+        "QPushButton { background: transparent; text-align: left; padding: 3px 0; }"
+    )
+    heading.toggled.connect(content.setVisible)
+    heading.toggled.connect(lambda shown: heading.setText(f"{'▾' if shown else '▸'} {title}"))
+    section = column(heading, content)
+    content.hide()
     return section
 
 

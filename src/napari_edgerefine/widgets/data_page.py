@@ -32,9 +32,15 @@ class DataPage(QWidget):
     def __init__(self, viewer: Any, worker: Worker) -> None:
         super().__init__()
         self._viewer, self._worker = viewer, worker
-        self.data = ImageInput(viewer, worker, "The measurement: a blurred image, projections…")
+        self.data = ImageInput(
+            viewer, worker, "The measurement: a blurred image, projections…", shown=True
+        )
         self.smooth = ImageInput(
-            viewer, worker, "The soft reconstruction to sharpen.", empty="make one for me"
+            viewer,
+            worker,
+            "The soft reconstruction to sharpen.",
+            empty="make one for me",
+            shown=True,
         )
         self.truth = ImageInput(
             viewer, worker, "The true field, if known. It is only scored against."
@@ -65,6 +71,7 @@ class DataPage(QWidget):
             picker.changed.connect(lambda picker=picker: self._match_parts(picker))
         self.physics.changed.connect(self._adapt)
         self.data.changed.connect(self._adapt)
+        self.smooth.changed.connect(self._adapt)
         self._adapt()
 
     def layers(self) -> list[Any]:
@@ -167,13 +174,14 @@ class DataPage(QWidget):
         with suppress(InputError):
             physics = self.physics.value
             self.width_button.setVisible(getattr(physics, "psf", None) == "gaussian")
-            self.geometry_rows.show_defaults(self.data.peek() if content == "field" else None)
+            self.geometry_rows.show_defaults(self._grid())
+
+    def _grid(self) -> Snapshot | None:
+        return self.smooth.peek() or (self.data.peek() if self.physics.content == "field" else None)
 
     def _draw_support(self) -> None:
         with self._worker.reporting():
-            grid = self.smooth.peek() or (
-                self.data.peek() if self.physics.content == "field" else None
-            )
+            grid = self._grid()
             if grid is None:
                 raise InputError("Make or pick a smooth start first, to draw the support on.")
             style = {"face_color": "transparent", "edge_color": "#56b4e9"}

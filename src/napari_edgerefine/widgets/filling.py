@@ -100,10 +100,10 @@ class Filler(QObject):
             return
         page = dock.data_page
         dock.tabs.setCurrentWidget(page)
-        dock.scene.show([page.smooth.layer or page.data.layer])
+        dock.results.clear()
+        dock.scene.show([page.smooth.layer or page.data.layer], centred=True)
         with dock.worker.reporting():
             if bundle.run is not None and (smooth := page.smooth.peek()) is not None:
-                dock.result_page.fit_curve.hide()
                 dock.jobs.show_run(
                     bundle.run, Origin(smooth.name, smooth.placement, page.smooth.layer)
                 )

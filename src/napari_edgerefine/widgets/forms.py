@@ -78,6 +78,12 @@ class OptionsForm(QWidget, Generic[OptionsT]):
         entries = {name: field.value for name, field in self.fields.items()}
         return dataclasses.replace(self._options, **entries)
 
+    def insert(self, widget: QWidget) -> None:
+        """Put further inputs below the common settings."""
+        if widget.parent() is not self:
+            self.layout().insertWidget(1, widget)
+            widget.show()
+
     def set_value(self, options: OptionsT) -> None:
         self._options = options
         with QSignalBlocker(self):

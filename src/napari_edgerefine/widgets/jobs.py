@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,13 +78,10 @@ def tiled_steps(request: Request, folder: Path) -> Job[TiledRun]:
     yield from load_torch()
     from napari_edgerefine.tiling.run import tiled_steps
 
-    smooth = None if request.smooth is None else request.smooth.view()
-    like = request.inputs_without_fields()
-    return (
-        yield from tiled_steps(
-            request.settings, request.data.view(), folder, smooth=smooth, like=like
-        )
-    )
+    parts = {"data": request.data, "smooth": request.smooth, "mask": request.mask}
+    lazy = {role: part.view() for role, part in parts.items() if part is not None}
+    inputs = replace(request.inputs_without_fields(), **lazy)
+    return (yield from tiled_steps(request.settings, inputs, folder))
 
 
 def _input_steps(request: Request) -> Job[Inputs]:

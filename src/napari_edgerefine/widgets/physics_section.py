@@ -1,6 +1,7 @@
 """The physics: its form, and an input for each array that it takes."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Signal
@@ -8,6 +9,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.files.tables import read_angles
 from napari_edgerefine.operators import registry
 from napari_edgerefine.operators.physics import Attachment, Physics
 from napari_edgerefine.widgets.attachments import ImageInput, PointsInput, TableInput
@@ -28,7 +30,7 @@ class PhysicsSection(QWidget):
         self._used: set[str] = set()
         self.chooser = FormChooser("Physics", "How the data were measured.", registry.available)
         self._rows = Rows()
-        column(self.chooser, self._rows, parent=self)
+        column(self.chooser, parent=self)
         self.chooser.changed.connect(self._show_inputs)
         self._show_inputs()
 
@@ -83,14 +85,18 @@ class PhysicsSection(QWidget):
             elif attachment.kind == "points":
                 widget = PointsInput(self._viewer, self._worker, attachment.help)
             else:
-                widget = TableInput(self._worker, attachment.help, points=False)
+                widget = TableInput(self._worker, attachment.help, self._read_values)
             widget.changed.connect(self.changed)
             self._rows.add(attachment.label, widget)
             self._inputs[name] = widget
         return self._inputs[name]
 
+    def _read_values(self, path: Path) -> Array:
+        return read_angles(path, getattr(self.value, "angle_unit", "degrees"))
+
     def _show_inputs(self) -> None:
         inputs = self.inputs
+        self.chooser.form.insert(self._rows)
         with suppress(InputError):
             self._used = {key for key in inputs if f"attachment:{key}" not in self.value.unused()}
         shown = [widget for key, widget in inputs.items() if key in self._used]

@@ -1,5 +1,6 @@
 """Plots that follow the viewer's theme."""
 
+import html
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,13 +60,14 @@ class FitCurve(Plot):
 class ProfilePlot(Plot):
     def __init__(self) -> None:
         super().__init__("Values along the line in the viewer. Drag its ends to move it.", 150)
-        self.addLegend(offset=(-2, 2), labelTextColor=INK, verSpacing=-8)
         self.curves: dict[str, Any] = {}
 
     def draw(self, profiles: Mapping[str, tuple[Array, Array]], unit: str | None) -> None:
         self.clear()
-        self.setLabel("bottom", f"distance ({unit or 'pixels'})")
+        colours = dict(zip(profiles, COLOURS[1::-1], strict=True))
+        key = " ".join(f'<span style="color: {colours[name]}">— {name}</span>' for name in profiles)
+        self.setLabel("bottom", f"distance ({html.escape(unit or 'pixels')}) {key}")
         self.curves = {
-            name: self.plot(*profile, name=name, pen=pg.mkPen(colour, width=2), connect="finite")
-            for (name, profile), colour in zip(profiles.items(), COLOURS[1::-1], strict=True)
+            name: self.plot(*profile, pen=pg.mkPen(colours[name], width=2), connect="finite")
+            for name, profile in profiles.items()
         }

@@ -31,7 +31,11 @@ from napari_edgerefine.widgets.worker import Worker
 
 #: The name under which napari's Plugins menu looks for this dock.
 TITLE = "Refine edges (EdgeRefine)"
-WIDTH = 340
+WIDTH = 350
+_RUN_STYLE = """
+QPushButton { background: #2f6fd0; color: white; font-weight: bold; padding: 7px; }
+QPushButton:hover { background: #4585e6; }
+"""
 TILED_PHYSICS = ("blur", "parallel", "identity")
 
 
@@ -112,7 +116,7 @@ class RefineDock(QWidget):
             self.result_page.profile_box.setChecked(False)
             self._tab_changed()
             self.scene.drop("overlay")
-            self.results.end_live()
+            self.results.abandon_run()
 
     def _lay_out(self) -> None:
         self.tabs = QTabWidget()
@@ -121,7 +125,7 @@ class RefineDock(QWidget):
         self.tabs.addTab(self.method_page, "3 Method")
         self.tabs.addTab(self.result_page, "4 Result")
         self.run_button = button("Run", "Refine the smooth start, and judge the result.")
-        self.run_button.setStyleSheet("QPushButton { font-weight: bold; padding: 7px; }")
+        self.run_button.setStyleSheet(_RUN_STYLE)
         self.offer_button = button("Run in tiles…", self.method_page.tiles_button.toolTip())
         column(self.tabs, self.worker, self.offer_button, self.run_button, parent=self)
         self.layout().setContentsMargins(4, 0, 4, 4)
@@ -154,7 +158,7 @@ class RefineDock(QWidget):
     def _connect_changes(self) -> None:
         self.tabs.currentChanged.connect(self._tab_changed)
         self.worker.busy_changed.connect(self._busy_changed)
-        self.worker.abandoned.connect(lambda: self.results.end_live())
+        self.worker.abandoned.connect(lambda: self.results.abandon_run())
         self.data_page.changed.connect(self._inputs_changed)
         self.data_page.physics.chooser.kind_changed.connect(self._apply_preset)
         self.phases_page.settled.connect(self.preview.repeat)

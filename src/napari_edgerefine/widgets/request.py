@@ -51,8 +51,8 @@ class Request:
         """A sentence that tells a newcomer where they stand."""
         if self.settings.physics.key == "identity":
             return "Choose the physics behind the data. Or run without one, and check none."
-        if self.smooth is None:
-            return "Fill in the physics, then press Run. It makes a smooth start first."
+        if self.smooth is None and self.origin is None:
+            return "Check the physics, then press Run. It makes a smooth start first."
         return "Ready. Press Run; the other tabs are optional."
 
     def with_smooth(self, smooth: Snapshot | None) -> Request:

@@ -1,5 +1,7 @@
 """The last tab: the fit curve, the report, and ways to look at the result."""
 
+from qtpy.QtCore import QSignalBlocker
+from qtpy.QtGui import QTextOption
 from qtpy.QtWidgets import QMenu, QSizePolicy, QTextBrowser, QWidget
 
 from napari_edgerefine.widgets.controls import button, column, row, text_label, tick_box
@@ -9,6 +11,7 @@ _STYLE = """
 h4 { font-size: medium; margin-top: 8px; margin-bottom: 2px; }
 p { margin-top: 2px; margin-bottom: 4px; }
 th { text-align: left; font-weight: normal; color: #8a919b; }
+td, th { font-size: 11px; }
 ul { margin-left: 12px; -qt-list-indent: 0; }
 """
 
@@ -21,6 +24,7 @@ class ResultPage(QWidget):
         self.report.setToolTip("The verdict, the checks behind it and what was measured.")
         self.report.setPlaceholderText("The report appears here after a run.")
         self.report.setOpenLinks(False)
+        self.report.setWordWrapMode(QTextOption.WrapMode.WordWrap)
         self.report.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.report.document().setDefaultStyleSheet(_STYLE)
         self.caption = text_label()
@@ -44,3 +48,13 @@ class ResultPage(QWidget):
         self.layout().setContentsMargins(4, 6, 4, 4)
         for part in optional:
             part.hide()
+
+    def show_report(self, html: str, *, refused: bool = False, tools: bool = False) -> None:
+        self.report.setHtml(html)
+        self.caption.clear()
+        for box in (self.candidate_box, self.difference_box, self.profile_box, self.surface_box):
+            with QSignalBlocker(box):
+                box.setChecked(False)
+        self.candidate_box.setVisible(refused)
+        self.run_tools.setVisible(tools)
+        self.profile_plot.hide()

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QSignalBlocker
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.pipeline import Run
@@ -40,7 +39,8 @@ class Results:
         self.origin: Origin | None = None
         self._keys: list[str] = []
         self._accepted = True
-        self._live = False
+        self._awaited = self._live = False
+        self._html = ""
         page.candidate_box.toggled.connect(lambda _: self.arrange())
         page.difference_box.toggled.connect(lambda on: self._toggle_difference(on))
         page.profile_box.toggled.connect(lambda on: self._toggle_profile(on))
@@ -54,23 +54,35 @@ class Results:
         self.add_refinement(outcome.candidate.copy(), outcome.labels.copy())
         self._page.surface_box.setVisible(outcome.labels.ndim == 3)
         self._page.run_tools.show()
+        layers = self._scene.viewer.layers
+        if (result := self._scene.get("refined") if outcome.accepted else origin.layer) in layers:
+            layers.selection.active = result
         self.arrange()
 
     def begin(
         self, origin: Origin, html: str, accepted: bool = True, reused: Collection[str] = ()
     ) -> None:
         """Clear the last result for a new one, which will take over the `reused` layers."""
-        page, self._live = self._page, False
-        for box in (page.candidate_box, page.difference_box, page.profile_box, page.surface_box):
-            with QSignalBlocker(box):
-                box.setChecked(False)
+        self._awaited = self._live = False
         stale = {*self._keys, "refined", "difference", "line", "surface"}
         self._scene.drop(*stale.difference(reused))
         self.run, self.origin, self._keys, self._accepted = None, origin, [], accepted
-        page.report.setHtml(html)
-        page.candidate_box.setVisible(not accepted)
-        page.profile_plot.hide()
-        page.run_tools.hide()
+        self._html = html
+        self._page.show_report(html, refused=not accepted)
+
+    def clear(self) -> None:
+        """Empty the page. The last result's layers stay until the next one replaces them."""
+        self.run = self.origin = None
+        self._accepted = True
+        self._page.show_report("")
+        self._page.fit_curve.hide()
+
+    def await_run(self) -> None:
+        """Take the last verdict off the page, where it could be mistaken for the coming one."""
+        self._awaited = True
+        self._page.show_report("")
+        self._page.fit_curve.reset()
+        self._page.fit_curve.show()
 
     def show_live(self, origin: Origin, field: Array) -> None:
         """Show a run's current field in the layer that its result will take over."""
@@ -79,19 +91,24 @@ class Results:
             layer.data = origin.placement.expand(field)
             return
         if self.run is None:
-            self.begin(origin, "")
+            self._scene.drop(*set(self._keys) - {"refined", "labels"})
         self._live = True
         style = {"metadata": {TRANSIENT: True}, **look_of(origin.layer)}
         layer = self._scene.put("refined", "image", field, origin.placement, "refining…", **style)
         self._scene.show([origin.layer, layer], grid=True)
 
-    def end_live(self) -> None:
+    def abandon_run(self) -> None:
         """After a run that gave no result, bring back the one before it."""
-        if self._live and self.run is not None:
+        if not self._awaited:
+            return
+        self._page.fit_curve.hide()
+        if self.run is not None and self._live:
             self.show_run(self.run, self._origin())
+        elif self.run is not None:
+            self._page.show_report(self._html, refused=not self._accepted, tools=True)
         elif self._live:
-            self._live = False
             self._scene.drop("refined")
+        self._awaited = self._live = False
 
     def add_refinement(self, candidate: Array, labels: Array) -> None:
         mark = "" if self._accepted else "REFUSED "
@@ -109,7 +126,7 @@ class Results:
 
     def arrange(self) -> None:
         """Put the result beside its smooth start, or under the profile's line."""
-        if self.origin is None or self._live:
+        if self.origin is None or self._awaited:
             return
         page, get = self._page, self._scene.get
         asked = self._accepted or page.candidate_box.isChecked()

@@ -105,7 +105,7 @@ class Scene:
                 for layer in unused:
                     layers.remove(layer)
 
-    def show(self, layers: Sequence[Any], *, grid: bool = False) -> None:
+    def show(self, layers: Sequence[Any], *, grid: bool = False, centred: bool = False) -> None:
         """Show these layers and hide the dock's other inputs and outputs."""
         present = list(self.viewer.layers)
         shown = [layer for layer in layers if layer in present]
@@ -116,24 +116,26 @@ class Scene:
             wanted = layer in shown
             if layer.visible != wanted and (wanted or layer in related or TAG in layer.metadata):
                 layer.visible = wanted
-        self.viewer.canvas.grid.enabled = grid and len(shown) > 1
+        grid = grid and len(shown) > 1
+        self.viewer.canvas.grid.enabled = grid
         self.shown = [layer.name for layer in present if layer in shown]
-        self._frame(shown[0], len(shown) if grid else 1)
+        self._frame(shown[0], len(shown) if grid else 1, centred)
 
-    def _frame(self, layer: Any, cells: int) -> None:
+    def _frame(self, layer: Any, cells: int, centred: bool) -> None:
         """Bring a layer into view, unless that would only undo the user's own zoom and slice."""
         low, high = layer.extent.world
         framed = (tuple(low), tuple(high), cells)
-        if framed == self._framed:
+        if framed == self._framed and not centred:
             return
         self._framed = framed
         dims = self.viewer.dims
         for axis, start, stop in zip(
             range(dims.ndim - layer.ndim, dims.ndim), low, high, strict=True
         ):
-            if not start <= dims.point[axis] <= stop:
+            if centred or not start <= dims.point[axis] <= stop:
                 dims.set_point(axis, (start + stop) / 2)
-        self.viewer.fit_to_view(layers=self.unwrapped([layer]))
+        # napari cannot frame a layer that has fewer axes than the viewer.
+        self.viewer.fit_to_view(layers=self.unwrapped([layer]) if layer.ndim == dims.ndim else None)
 
     def _removed(self, event: Any) -> None:
         self._forget(event.value)
