@@ -63,6 +63,8 @@ def _problem(case, tv):
     weights = {} if tv is None else {"tv": tv}
     shape = case.truth.shape
     if case.psf is None:
+        # The weight of nefi's small CT preset, which scores better here than its default one.
+        weights = {"tv": 2e-5, **weights}
         instance = CT3D(n=shape[-1], n_z=shape[0] if len(shape) == 3 else 1, **weights)
         # nefi's rows run the other way, and its lengths are shares of the image's width.
         operator = Radon3DOperator(instance.domain(), angles=-np.deg2rad(case.angles_deg))

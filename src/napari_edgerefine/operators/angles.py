@@ -56,7 +56,7 @@ class Coverage:
         """True on the ends of a limited arc, or else on an eighth of the directions."""
         count = self.directions.size
         if count == 1:
-            return np.arange(self.rank.size) % 8 == 1
+            return np.asarray(np.arange(self.rank.size) % 8 == 1)
         if self.limited and count >= 6:
             ends: Array = np.minimum(self.along, self.arc - self.along) <= 0.05 * self.arc
             return ends

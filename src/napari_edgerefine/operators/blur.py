@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Literal, TypeAlias, get_args
@@ -93,6 +92,7 @@ class Blur(ExplicitOperator):
                 f"A width of {sigma} is {sigmas.max():.4g} voxels, more than the whole image. "
                 "Give it in the unit of the voxel size."
             )
+        kernels.check_size(8 * sigmas + 1)
         kernel = reduce(np.multiply.outer, [_bell(width) for width in sigmas])
         blur = cls(sizes, kernel, boundary, spacing=spacing, repair=False)
         blur.notes = ()
@@ -116,7 +116,7 @@ class Blur(ExplicitOperator):
         """One block, at a random place, from each cell of eight or nine blocks."""
         long_axes = sum(size >= 4 for size in self.data_shape)
         if not long_axes:
-            return np.arange(math.prod(self.data_shape)).reshape(self.data_shape) % 8 == 0
+            return np.resize(np.arange(8) == 0, self.data_shape)
         per_cell = {1: 8, 2: 3, 3: 2}[long_axes]
         cells, places, counts = [], [], []
         for size, width in zip(self.data_shape, self.width, strict=True):

@@ -10,7 +10,7 @@ from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import optics
 from napari_edgerefine.operators.base import Operator
-from napari_edgerefine.operators.blur import Blur, Boundary
+from napari_edgerefine.operators.blur import Blur
 from napari_edgerefine.operators.physics import Attachment, Physics, Setting
 from napari_edgerefine.options import option
 
@@ -75,7 +75,7 @@ class BlurPhysics(Physics):
         maximum=20,
         rare=True,
     )
-    boundary: Boundary = option(
+    boundary: Literal["reflect", "zero"] = option(
         "reflect", "Beyond its border the object goes on (reflect) or is dark (zero).", rare=True
     )
     repair_psf: bool = option(
@@ -115,16 +115,20 @@ class BlurPhysics(Physics):
                 "widefield or confocal."
             )
         own = setting.attachment_spacings.get("psf")
-        # A scale of 1 is what a layer has when nobody calibrated it.
-        calibrated = own is not None and set(own) != {1.0} and setting.spacing is not None
-        return Blur(
+        trusted = own is None or _comparable(voxel_spacing(setting.spacing, len(shape)), own)
+        blur = Blur(
             shape,
             setting.attachments["psf"],
             self.boundary,
             spacing=setting.spacing,
-            psf_spacing=own if calibrated else None,
+            psf_spacing=own if trusted else None,
             repair=self.repair_psf,
         )
+        if not trusted:
+            blur.notes += (
+                "Only one of image and PSF has a voxel size, so they are taken to share it.",
+            )
+        return blur
 
     def _computed(self, shape: Shape, spacing: tuple[float, ...]) -> Array:
         if not 0 < self.na < self.index:
@@ -158,3 +162,10 @@ def _spacing_in_nanometres(setting: Setting, ndim: int) -> tuple[float, ...]:
             f"{setting.unit or 'not set'}. Set the image's scale and unit."
         )
     return tuple(size * _NANOMETRES[setting.unit] for size in voxel_spacing(setting.spacing, ndim))
+
+
+def _comparable(spacing: tuple[float, ...], psf_spacing: tuple[float, ...]) -> bool:
+    """A scale of 1 mostly means that nobody set it, unless the other one looks like binning."""
+    if {1.0} not in (set(spacing), set(psf_spacing)):
+        return True
+    return {*spacing, *psf_spacing} <= {0.25, 0.5, 1.0, 2.0, 3.0, 4.0}

@@ -274,7 +274,7 @@ def _wrapped(kernel: torch.Tensor, axis: int, length: int) -> torch.Tensor:
     taps, shape = kernel.shape[axis], list(kernel.shape)
     shape[axis] = length
     wound = kernel.new_zeros(shape)
-    for turn in kernel.split(length, axis):
+    for turn in torch.split(kernel, length, axis):
         wound.narrow(axis, 0, turn.shape[axis]).add_(turn)
     return wound.roll(-(taps // 2), axis)
 

@@ -55,7 +55,7 @@ class ExplicitOperator(LinearOperator):
 
 
 class AdjointOperator(Operator):
-    """A nonlinear operator that gets its gradient from an adjoint solve, and hands it to autograd."""
+    """A nonlinear operator that gets its gradient from an adjoint solve, also for autograd."""
 
     @abstractmethod
     def _linearise(self, field: torch.Tensor) -> tuple[torch.Tensor, Pullback]: ...

@@ -133,6 +133,6 @@ class _Grid:
 
 def _subsamples(count: int, size: float, resolution: float) -> Array:
     """Per pixel, positions that sample it finely enough for its mean."""
-    parts = min(math.ceil(10 * size / resolution), 32)
+    parts = min(math.ceil(20 * size / resolution), 32)
     positions: Array = size * np.add.outer(np.arange(count), (np.arange(parts) + 0.5) / parts - 0.5)
     return positions

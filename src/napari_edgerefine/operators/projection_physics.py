@@ -102,7 +102,7 @@ class ScanPhysics(Physics):
             angles = np.asarray(setting.attachments["angles"], dtype=float)
             if angles.size != views:
                 raise InputError(angle_count_advice(angles.size, setting.data.shape))
-            return degrees * angles
+            return np.asarray(degrees * angles)
         step = self._full_scan() / views / degrees if self.angle_step is None else self.angle_step
         last = self.first_angle + step * (views - 1)
         if self.last_angle is not None:
@@ -114,7 +114,7 @@ class ScanPhysics(Physics):
             last = self.last_angle
         if views > 1 and last == self.first_angle:
             raise InputError("The first and the last angle are the same. Set the arc of the scan.")
-        return degrees * np.linspace(self.first_angle, last, views)
+        return np.linspace(degrees * self.first_angle, degrees * last, views)
 
     def _pixel(self, setting: Setting) -> float | None:
         if self.pixel is not None or setting.spacing is None:
@@ -146,15 +146,15 @@ class FanPhysics(ScanPhysics):
     key = "fan"
     title = "X-ray CT, fan beam"
 
-    source_origin: float = option(
-        1000.0,
-        "From the source to the rotation axis, in the pixel's unit.",
+    source_origin: float | None = option(
+        None,
+        "Required: from the source to the rotation axis, in the pixel's unit.",
         label="Source–axis",
         minimum=0,
     )
-    source_detector: float = option(
-        1500.0,
-        "From the source to the detector, in the pixel's unit.",
+    source_detector: float | None = option(
+        None,
+        "Required: from the source to the detector, in the pixel's unit.",
         label="Source–detector",
         minimum=0,
     )
@@ -171,10 +171,13 @@ class FanPhysics(ScanPhysics):
                 f"The scan has {shape[0]} detector rows. {SUPPORTED} If each row is a fan of its "
                 "own, set 'separate slices'."
             )
+        if not (self.source_origin and self.source_detector):
+            raise InputError(
+                "A fan beam needs the distances from the source to the axis and to the detector. "
+                "Set both, or choose parallel beam."
+            )
         if pixel is None:
-            pixel = 1.0
-            if self.pitch and self.source_detector:
-                pixel = self.pitch * self.source_origin / self.source_detector
+            pixel = self.pitch * self.source_origin / self.source_detector if self.pitch else 1.0
         return FanBeam(
             shape,
             angles_deg,

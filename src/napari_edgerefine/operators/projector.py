@@ -41,7 +41,9 @@ class Projector:
         self._blocks = [range(views)[first : first + step] for first in range(0, views, step)]
         typical = 1 + max(geometry.pixel) / geometry.pitch
         block_bytes = int(_BYTES_PER_ENTRY * typical * geometry.pixels * step)
-        self._cached = min(cache_bytes // block_bytes, len(self._blocks))
+        fitting = min(cache_bytes // block_bytes, len(self._blocks))
+        # Keeping only a few of the views would take all that memory and save little time.
+        self._cached = fitting if 4 * fitting >= len(self._blocks) else 0
         self.working_bytes = (self._cached + 2) * block_bytes
         self._matrices = PerDevice(self._build)
         self._points = PerDevice(geometry.points)

@@ -11,6 +11,7 @@ from napari_edgerefine.operators.convolution import central, marginals
 
 # Tails lighter than this share of the sum are lost to float32 rounding anyway.
 _NEGLIGIBLE = 2e-7
+_MOST_VOXELS = 2**26
 _SIGMA_PER_MAD = 1.4826
 
 
@@ -46,6 +47,7 @@ def resampled(kernel: Array, steps: Sequence[float], offsets: Array | None = Non
     """The kernel on a grid of `steps` whose middle lies at `offsets`, with sum and width kept."""
     from scipy import ndimage
 
+    check_size(np.divide(kernel.shape, steps))
     floor = 0.0 if kernel.min() >= 0 else -np.inf
     for axis, step in enumerate(steps):
         offset, reach = 0.0 if offsets is None else offsets[axis], kernel.shape[axis] // 2
@@ -59,6 +61,15 @@ def resampled(kernel: Array, steps: Sequence[float], offsets: Array | None = Non
         kernel = np.moveaxis(np.tensordot(weights, kernel, (1, axis)), 0, axis).clip(floor)
     kernel = central(kernel, reaches(kernel, _NEGLIGIBLE))
     return np.ascontiguousarray(kernel / kernel.sum())
+
+
+def check_size(sides: Array) -> None:
+    """Refuse a kernel that is too large to hold, before it is made."""
+    if sides.prod() > _MOST_VOXELS:
+        raise InputError(
+            f"The PSF would span {_listed(sides)} voxels. Check that its width and the voxel sizes "
+            "are in the same unit; if they are, crop the PSF or bin the image."
+        )
 
 
 def reaches(kernel: Array, share: float) -> list[int]:
@@ -75,10 +86,15 @@ def widths(kernel: Array) -> tuple[float, ...]:
     peak = np.unravel_index(kernel.argmax(), kernel.shape)
     found = []
     for axis, place in enumerate(peak):
-        line = kernel[(*peak[:axis], slice(None), *peak[axis + 1 :])] / kernel[peak]
+        line = _line(kernel, peak, axis) / kernel[peak]
         full = _half_width(line[place:]) + _half_width(line[place::-1])
         found.append(float(full / np.sqrt(8 * np.log(2))) if line.size > 1 else 0.0)
     return tuple(found)
+
+
+def _line(values: Array, through: Sequence[np.intp], axis: int) -> Array:
+    others = tuple(int(place) for other, place in enumerate(through) if other != axis)
+    return np.asarray(np.moveaxis(values, axis, -1)[others])
 
 
 def _half_width(flank: Array) -> float:
@@ -109,7 +125,7 @@ def _unwrapped(psf: Array, notes: list[str]) -> Array:
     peak = np.unravel_index(psf.argmax(), psf.shape)
     axes = []
     for axis, size in enumerate(psf.shape):
-        line = psf[(*peak[:axis], slice(None), *peak[axis + 1 :])]
+        line = _line(psf, peak, axis)
         if size > 3 and peak[axis] in (0, size - 1) and min(line[0], line[-1]) > line[size // 2]:
             axes.append(axis)
     at_corner = all(place in (0, size - 1) for place, size in zip(peak, psf.shape, strict=True))
@@ -138,8 +154,10 @@ def _without_background(psf: Array, notes: list[str]) -> tuple[Array, bool]:
     noisy = noise > 0 and _is_rough(psf, distance >= far, noise)
     flat = slope < min(0.3 * level + noisy * noise, 0.05 * height + noisy * noise)
     # Nothing lies below a pedestal, but the dark cone of a widefield PSF lies below its haze.
-    flat = flat and np.quantile(psf, 0.02) >= level - 4 * noisy * noise - 0.05 * abs(level)
-    stands_out = height > (10 if level > 3 * noise or corners.min() < 0 else 50) * noise
+    floor = float(np.quantile(psf, 0.02))
+    flat = flat and floor >= level - 4 * noisy * noise - 0.05 * abs(level)
+    # Values that reach down to zero and stop there may be a rough PSF rather than noise.
+    stands_out = height > (100 if 0 <= floor < 0.4 * level else 10) * noise
     if not (flat and stands_out) or max(level, noise) * psf.size < _NEGLIGIBLE * height:
         return psf, False
     notes.append(f"A background of {level:.4g} was subtracted from the PSF.")
@@ -166,7 +184,7 @@ def _above_noise(signal: Array, noise: float) -> Array:
 
 def _anchor(psf: Array) -> Array:
     """The voxel to put in the middle: the peak, unless the PSF is balanced where it is."""
-    middle = np.array(psf.shape) // 2
+    middle: Array = np.array(psf.shape) // 2
     profiles = marginals(psf / psf.sum())
     centroid = np.array([profile @ np.arange(profile.size) for profile in profiles])
     peaks = np.argwhere(psf >= (1 - 1e-6) * psf.max())

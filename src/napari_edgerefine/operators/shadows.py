@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +14,14 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.angles import Coverage
 from napari_edgerefine.operators.base import Operator
-from napari_edgerefine.operators.projection import Projection
+from napari_edgerefine.operators.geometry import Geometry
+from napari_edgerefine.operators.projection import Projection, rays_as_columns
+from napari_edgerefine.operators.projector import Projector
 
 # Bins averaged before a shadow is told from air, and bins of air left around each shadow.
 _SMOOTHING = 5
 _CLEARANCE = 2
-# More views or slices than this add time, but little knowledge.
+# More views than this add time, but little knowledge.
 _ENOUGH = 96
 
 
@@ -27,6 +31,7 @@ class _Outline(NamedTuple):
     first: Array
     last: Array
     air: float
+    noise: float
     #: Per view and slice, whether both ends of the detector see air.
     enclosed: Array
 
@@ -106,28 +111,37 @@ def _mirror_centre(profiles: Array, angles_deg: Array, scan: Projection) -> floa
 def air_support(data: ArrayLike, operator: Operator, mask: ArrayLike | None = None) -> Array:
     """True where the object may be: inside the outline of its shadow in every view.
 
-    This is a convex hull with some clearance. It is the whole field where no ray sees only air.
+    This is a convex hull with some clearance, and any speck that all views together reveal. It is
+    the whole field where no ray sees only air.
     """
+    from scipy import ndimage
+
     scan = _scan(operator)
     views, known = filled_views(data, scan, mask)
     measured = np.flatnonzero(known.any(axis=(1, 2)))
     picks = np.linspace(0, measured.size - 1, min(measured.size, _ENOUGH)).round().astype(int)
     chosen = measured[picks]
-    outline = _outline(views[chosen], known[chosen])
-    geometry, cpu = scan.geometry, torch.device("cpu")
-    slack = _CLEARANCE + geometry.taps / 2
-    first = (outline.first - slack).astype(np.float32)[..., None]
-    last = (outline.last + slack).astype(np.float32)[..., None]
-    points, directions = geometry.points(cpu), geometry.directions(cpu)
-    votes = np.zeros((views.shape[1], geometry.pixels), np.uint8)
-    for number, view in enumerate(chosen):
-        middle = geometry.shadows(points, directions[..., view : view + 1]).middle.numpy()[:, 0]
-        # What misses the detector was not seen to be air. NaN fails both comparisons.
-        middle[(middle < 0) | (middle > geometry.bins - 1)] = np.nan
-        votes += (middle < first[number]) | (middle > last[number])
+    outline, bins = _outline(views[chosen], known[chosen]), np.arange(scan.geometry.bins)
+    clearance = _CLEARANCE + scan.geometry.taps // 2
+    air = (bins < outline.first[..., None] - clearance) | (
+        bins > outline.last[..., None] + clearance
+    )
+    geometry = replace(scan.geometry, angles_deg=scan.angles_deg[chosen])
+    votes = _sums_over_views(geometry, air).reshape(scan.shape)
+    excess = _sums_over_views(geometry, air * (views[chosen] - outline.air) / outline.noise)
+    # The air's unevenness does not average out, so views beyond 16 add no certainty.
+    specks = excess.reshape(scan.shape) > np.maximum(4 * np.sqrt(votes.clip(1)), votes)
     # Noise can hide a faint part in one view, so it takes several to rule a voxel out.
-    support = votes <= max(chosen.size // 16, chosen.size > 4)
-    return support.reshape(scan.shape) if support.any() else np.ones(scan.shape, bool)
+    support = votes <= max(chosen.size // 16, chosen.size > 4) + 0.5
+    support |= ndimage.maximum_filter(specks, 2 * _CLEARANCE + 1)
+    return support if support.any() else np.ones(scan.shape, bool)
+
+
+def _sums_over_views(geometry: Geometry, views: Array) -> Array:
+    """Per slice and pixel, the sum of what it falls on in each view."""
+    rays = rays_as_columns(torch.from_numpy(views.astype(np.float32)))
+    sums: Array = Projector(geometry, 0).adjoint(rays).numpy().T
+    return sums * (geometry.pitch / math.prod(geometry.pixel))
 
 
 def _outline(views: Array, known: Array | None = None) -> _Outline:
@@ -140,7 +154,8 @@ def _outline(views: Array, known: Array | None = None) -> _Outline:
     air, lower = (float(level) for level in np.quantile(ends, [0.5, 0.16]))
     height = float(np.quantile(smooth, 0.999)) - air
     # Shadows only add, so the lower flank of the air's values is noise alone.
-    shaded = smooth > air + max(3.5 * (air - lower) / np.sqrt(_SMOOTHING), 1e-4 * height)
+    noise = max(air - lower, 1e-4 * height) or 1.0
+    shaded = smooth > air + 3.5 * noise / np.sqrt(_SMOOTHING)
     if known is not None:
         shaded |= ~known
     if abs(air) > 0.15 * height or air - lower > 0.2 * height:
@@ -151,7 +166,7 @@ def _outline(views: Array, known: Array | None = None) -> _Outline:
     clear = np.maximum(smooth[..., 0], smooth[..., -1]) < air + max(
         0.02 * height, 3 * (air - lower)
     )
-    return _Outline(first, last, air, clear & ~shaded.all(axis=-1))
+    return _Outline(first, last, air, noise, clear & ~shaded.all(axis=-1))
 
 
 def _smoothed(views: Array) -> Array:

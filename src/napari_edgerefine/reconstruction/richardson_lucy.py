@@ -116,4 +116,4 @@ class _Fit:
         return factors.mul_(field).clamp_(min=_TINY * _TINY), float(misfit)
 
     def result(self, field: torch.Tensor) -> Array:
-        return field.cpu().numpy() * self._scale
+        return np.asarray(field.cpu().numpy() * self._scale)

@@ -22,6 +22,8 @@ from napari_edgerefine.refinement.thresholds import (
 MOST_PHASES = 16
 # A softened blob falls short of its true value, so an outer minority starts this far out.
 _FAR_QUANTILE = 0.9
+# A field that spans less than this share of the given contrast is in other units.
+_FAINTEST = 0.02
 
 
 @dataclass(frozen=True, init=False)
@@ -91,9 +93,7 @@ def estimate_levels(
     else:
         thresholds = _explicit(threshold, len(given))
     phases = _phase_values(values, given, thresholds)
-    if not all(
-        low < cut < high for (low, high), cut in zip(pairwise(phases), thresholds, strict=True)
-    ):
+    if not _alternate(phases, thresholds):
         raise InputError(
             f"The phase values {_listed(phases)} do not bracket the thresholds "
             f"{_listed(thresholds)}: the field runs from {values[0]:.4g} to {values[-1]:.4g}. "
@@ -120,23 +120,18 @@ def _given_values(levels: LevelsChoice) -> list[float | None]:
 
 
 def _check_bracket(values: Array, given: list[float | None]) -> None:
-    """Refuse a lowest value that lies among the bright voxels, and the reverse."""
+    """Refuse values that lie wholly to one side of the field, or are in other units."""
     lowest, highest = given[0], given[-1]
-    known = [value for value in given if value is not None]
+    contrast = 0.0 if lowest is None or highest is None else highest - lowest
     if (
         (lowest is not None and lowest >= values[-1])
         or (highest is not None and highest <= values[0])
-        or (len(known) == len(given) and not _between(values, _midpoints(known)).any())
+        or values[-1] - values[0] < _FAINTEST * contrast
     ):
         raise InputError(
             f"The levels {tuple(given)} do not bracket the field, which runs from "
             f"{values[0]:.4g} to {values[-1]:.4g}. Give them in the field's units, or as None."
         )
-
-
-def _between(values: Array, thresholds: Sequence[float]) -> Array:
-    cuts = np.asarray(thresholds)
-    return (values[0] < cuts) & (cuts < values[-1])
 
 
 def _by_rule(values: Array, given: list[float | None], rule: str) -> list[float]:
@@ -145,18 +140,30 @@ def _by_rule(values: Array, given: list[float | None], rule: str) -> list[float]
             f"The threshold is {rule!r}; choose 'auto', 'otsu', 'midpoint' or 'mass', or give "
             "VolumeFractions or numbers."
         )
-    known = [value for value in given if value is not None]
-    if rule != "otsu" and len(known) == len(given):
-        phases = known
-    else:
-        thresholds = list(multi_otsu(Histogram.of_sorted(values), len(given)))
-        phases = _phase_values(values, given, thresholds)
-        interleaved = np.diff(np.insert(phases, range(1, len(phases)), thresholds)) > 0
-        if rule == "otsu" or (rule == "auto" and interleaved.all()):
-            return thresholds
-    if rule != "mass":
-        return _midpoints(phases)
-    return [_mass_matched(values, phases, step) for step in range(len(phases) - 1)]
+    phases = [value for value in given if value is not None]
+    if rule in ("auto", "otsu") or None in given:
+        cuts = list(multi_otsu(Histogram.of_sorted(values), len(given)))
+        if rule == "otsu" or (rule == "auto" and _otsu_serves(values, given, cuts)):
+            return cuts
+        phases = _phase_values(values, given, cuts)
+    if rule == "mass" and (np.diff(phases) > 0).all():
+        return [_mass_matched(values, phases, step) for step in range(len(phases) - 1)]
+    return _midpoints(phases)
+
+
+def _otsu_serves(values: Array, given: list[float | None], cuts: list[float]) -> bool:
+    """Whether "auto" keeps Otsu's thresholds rather than taking midpoints."""
+    phases = _phase_values(values, given, cuts)
+    if None in given:
+        # With the outer values on the wrong side no threshold helps, and the final check says so.
+        return _alternate(phases, cuts) or phases[0] >= cuts[0] or phases[-1] <= cuts[-1]
+    shown = _phase_values(values, [None] * len(given), cuts)
+    too_faint = not _alternate(shown, _midpoints(phases))
+    return too_faint and (_alternate(phases, cuts) or len(given) == 2)
+
+
+def _alternate(phases: Sequence[float], cuts: Sequence[float]) -> bool:
+    return all(low < cut < high for (low, high), cut in zip(pairwise(phases), cuts, strict=True))
 
 
 def _mass_matched(values: Array, phases: list[float], step: int) -> float:

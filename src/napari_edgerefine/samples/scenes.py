@@ -122,13 +122,19 @@ def _walls(canvas: _Canvas) -> Array:
 
 
 def _pores(canvas: _Canvas) -> Array:
-    scene = canvas.blank() + 1
-    for window, grids in canvas.sites(1.2):
-        radii = canvas.random.uniform(0.4, 0.85) * canvas.random.uniform(0.75, 1, len(grids))
-        reach = sum(
-            np.square(g / float(r)) for g, r in zip(canvas.turned(grids), radii, strict=True)
+    """Round pores, thrown at random from the largest down and kept where they find room."""
+    scene, ndim = canvas.blank() + 1, len(canvas.shape)
+    throws = math.ceil(5 * math.prod(canvas.shape) / canvas.size**ndim)
+    for radius in np.linspace(0.6, 0.2, throws) * canvas.size:
+        centre, room = canvas.random.uniform(0, canvas.shape), radius + 0.15 * canvas.size
+        window = tuple(
+            slice(*np.searchsorted(axis, [middle - room, middle + room]))
+            for axis, middle in zip(canvas.axes, centre, strict=True)
         )
-        scene[window] = reach > 1
+        lines = (axis[cut] - c for axis, cut, c in zip(canvas.axes, window, centre, strict=True))
+        distance = np.sqrt(sum(np.square(line) for line in np.ix_(*lines)))
+        if scene[window][distance < room].all():
+            scene[window][distance < radius] = 0
     return scene
 
 
