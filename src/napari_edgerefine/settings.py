@@ -58,9 +58,18 @@ def options_from(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
             f"There is no setting {unknown[0]!r} here; there are: {', '.join(known) or 'none'}."
         )
     try:
-        return pydantic.TypeAdapter(kind).validate_python(dict(values))
+        options = pydantic.TypeAdapter(kind).validate_python(dict(values))
     except pydantic.ValidationError as error:
         raise InputError(first_fault(error)) from None
+    _refuse_switches(values, options)
+    return options
+
+
+def _refuse_switches(given: Mapping[str, Any], validated: object) -> None:
+    """Pydantic reads true as the number 1."""
+    for name, value in given.items():
+        if isinstance(value, bool) and not isinstance(getattr(validated, name), bool):
+            raise InputError(f"{name} cannot be {value}. Give a number.")
 
 
 def first_fault(error: pydantic.ValidationError) -> str:
@@ -147,6 +156,7 @@ class Settings(pydantic.BaseModel):
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise InputError(first_fault(error)) from None
+        _refuse_switches(values, self)
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{**dict(self), **changes})

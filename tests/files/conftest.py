@@ -1,3 +1,6 @@
+import itertools
+import json
+
 import numpy as np
 import pytest
 
@@ -17,3 +20,17 @@ def mutations():
             yield bytes(changed)
 
     return mutate
+
+
+@pytest.fixture
+def wrong_values():
+    """Copies of a JSON object, with each of its values in turn replaced by something odd."""
+    odd = itertools.cycle([None, -1, 1e308, 10**400, "x", "", [], [[1]], {}, {"a": 1}, True])
+
+    def replaced(node):
+        for key, value in node.items():
+            inner = replaced(value) if isinstance(value, dict) else ()
+            for wrong in (*itertools.islice(odd, 4), *inner):
+                yield {**node, key: wrong}
+
+    return lambda values: [json.dumps(variant).encode() for variant in replaced(values)]

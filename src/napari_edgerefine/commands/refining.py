@@ -9,7 +9,6 @@ from napari_edgerefine.batch import SUMMARY, Item, Saving, batch_steps
 from napari_edgerefine.commands.arguments import is_range, numbers, request_from, sources_from
 from napari_edgerefine.commands.request import Source, changed
 from napari_edgerefine.commands.terminal import Exit, say, watched
-from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.images import require_image_name, write_image
 from napari_edgerefine.pipeline import problem_of
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
@@ -67,16 +66,14 @@ def reconstruct(
 
 
 def demo(out: Path | None, sample: str, overwrite: bool) -> Exit:
-    from napari_edgerefine.samples.catalogue import SAMPLES, load
+    from napari_edgerefine.samples.catalogue import load
 
-    if sample not in SAMPLES:
-        raise InputError(f"There is no sample {sample!r}; choose one of {', '.join(SAMPLES)}.")
+    scene = load(sample)
     if out is None:
         from napari_edgerefine.widgets.demo import open_demo
 
         open_demo(sample)
         return Exit.DONE
-    scene = load(sample)
     phases = {"levels": scene.levels, "method.free_phases": scene.free_phases}
     settings = changed(Settings(physics=scene.physics), phases)
     inputs = Inputs(**vars(scene.setting()), truth=scene.truth, sources={"data": scene.title})

@@ -64,7 +64,7 @@ def marked(name: str, accepted: bool) -> str:
 
 def is_run(path: AnyPath) -> bool:
     """True for the folder of a saved run, and for its run.json."""
-    folder = _folder(path)
+    folder = run_folder(path)
     return (folder / MANIFEST).is_file() and (folder / "inputs").is_dir()
 
 
@@ -132,7 +132,7 @@ def write_reports(draft: Path, report: Report, page: str) -> None:
 
 def load_run(path: AnyPath) -> Run:
     """Read a saved run. Arrays or a report that differ from their checksums are refused."""
-    folder = _folder(path)
+    folder = run_folder(path)
     manifest = read_manifest(folder)
     with reading(folder / MANIFEST, "a saved run"):
         settings = Settings.from_dict(manifest.settings)
@@ -270,5 +270,5 @@ def _json_checksum(values: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def _folder(path: AnyPath) -> Path:
+def run_folder(path: AnyPath) -> Path:
     return Path(path).parent if Path(path).name == MANIFEST else Path(path)

@@ -39,12 +39,11 @@ def write_conclusion(
 
 
 def _notes(layout: Layout, fit: Array, worst: Tile, masked: int) -> list[str]:
-    corner = tuple(cut.start for cut in worst.core)
     notes = [
         f"The volume was refined in {fit.size} tiles of {layout.core} voxels, each grown by "
         f"{layout.overlap} into its neighbours.",
         f"χ per tile runs from {np.nanmin(fit):.3g} to {np.nanmax(fit):.3g}; the worst tile starts "
-        f"at voxel {corner}.",
+        f"at voxel {worst.corner}.",
     ]
     if masked:
         notes.append(f"{masked} NaN or infinite entries of the data were masked.")
@@ -63,15 +62,16 @@ def _header(ndim: int) -> list[Cell]:
 
 def _row(tile: Tile, evidence: Evidence | None) -> list[Cell]:
     fits = () if evidence is None else (evidence.smooth, evidence.control, evidence.refined)
-    corners = [*(cut.start for cut in tile.core), *(cut.stop for cut in tile.core)]
+    corners = [*tile.corner, *(cut.stop for cut in tile.core)]
     return [*corners, *(fit.chi for fit in fits)]
 
 
 def _page(workspace: Workspace, volume: Volume, report: Report, fit: Array, worst: Tile) -> str:
     def part(name: str) -> Array:
-        return read_image(workspace.folder / f"{name}.ome.zarr")[worst.core].reshape(shape)
+        image = read_image(workspace.folder / f"{name}.ome.zarr")
+        # An image of one slice opens without its z axis.
+        return image[worst.core[-image.ndim :]].reshape(worst.core_shape)
 
-    shape = [cut.stop - cut.start for cut in worst.core]
     smooth = part("smooth") if volume.inputs.smooth is None else volume.read(worst.core)["smooth"]
     shown = page.pictures(smooth, part("candidate"), part("labels"), report)
     pictures = {f"{title} of the worst tile": figure for title, figure in shown.items()}

@@ -29,6 +29,14 @@ class Tile:
     def name(self) -> str:
         return "-".join(map(str, self.index))
 
+    @property
+    def corner(self) -> tuple[int, ...]:
+        return tuple(cut.start for cut in self.core)
+
+    @property
+    def core_shape(self) -> Shape:
+        return tuple(cut.stop - cut.start for cut in self.core)
+
 
 @dataclass(frozen=True)
 class Layout:

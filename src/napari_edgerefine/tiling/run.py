@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -70,6 +70,12 @@ class TiledRun:
         return data[(None,) * (len(self.spacing) - data.ndim)]
 
 
+def open_tiled(path: AnyPath) -> TiledRun | None:
+    """The finished run in a folder, or at its run.json; None unless it was made in tiles."""
+    folder = runs.run_folder(path)
+    return None if _finished_plan(folder) is None else TiledRun(runs.read_report(folder), folder)
+
+
 def tiled_steps(
     settings: Settings,
     inputs: Inputs,
@@ -108,7 +114,7 @@ def tiled_steps(
     begun = _SURVEY_SHARE
     if unfinished != plan:
         begun += (1 - begun) / (len(every) + 1)
-        job = _calibrate(volume, every[survey.richest(glances)], tiling)
+        job = _calibrate(volume, [every[number] for number in survey.richest(glances)], tiling)
         context = yield from portion(job, _SURVEY_SHARE, begun)
         workspace.begin(plan, context, layout, _images(inputs))
     context = workspace.resume()
@@ -136,14 +142,15 @@ def _each(tasks: Sequence[schedulers.Task[T]], stage: str, tiling: Tiling) -> Jo
     return schedulers.cluster_steps(tasks, stage, tiling.scheduler)
 
 
-def _calibrate(volume: Volume, tile: Tile, tiling: Tiling) -> Job[Context]:
-    task = partial(tiles.calibration_steps, volume, tile)
-    (context,) = yield from _each([task], "Calibrating on one tile", tiling)
-    note = (
-        "All tiles share the phase values, noise and response found in the tile at voxel "
-        f"{tuple(cut.start for cut in tile.core)}."
-    )
-    return replace(context, notes=(*context.notes, note))
+def _calibrate(volume: Volume, candidates: list[Tile], tiling: Tiling) -> Job[Context]:
+    """An artefact makes a tile look rich, so one that is refused has to compete with the next."""
+    reports = []
+    for number, tile in enumerate(candidates):
+        job = _each([partial(tiles.calibration_steps, volume, tile)], "Calibrating", tiling)
+        reports += yield from portion(job, number / len(candidates), (number + 1) / len(candidates))
+        if reports[-1].accepted:
+            return reports[-1].context
+    return min(reports, key=lambda report: report.evidence.refined.chi).context
 
 
 def _layout(volume: Volume, tiling: Tiling, earlier: dict[str, Any] | None) -> Layout:

@@ -1,9 +1,10 @@
 """Running tasks with dask: in threads of this process, or on a cluster."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -62,11 +63,12 @@ def cluster_steps(tasks: Sequence[Task[T]], stage: str, address: str) -> Job[lis
         while pending:
             label = stage if client.nthreads() else "Waiting for workers"
             yield Progress(label, 1 - len(pending) / len(tasks))
-            with suppress(TimeoutError):
-                done, pending = distributed.wait(pending, _POLL_SECONDS, "FIRST_COMPLETED")
-                results |= {future.key: _result(distributed, future) for future in done}
+            time.sleep(_POLL_SECONDS)
+            for future in [future for future in pending if future.done()]:
+                results[future.key] = _result(distributed, future)
+                pending.remove(future)
                 # Otherwise the cluster would repeat a finished task whose worker dies later.
-                client.cancel(list(done))
+                future.release()
         return [results[future.key] for future in submitted]
 
 

@@ -1,4 +1,4 @@
-"""One look at every tile: checksums of the inputs, and the best tile to calibrate on."""
+"""One look at every tile: checksums of the inputs, and the best tiles to calibrate on."""
 
 import hashlib
 from collections.abc import Sequence
@@ -16,6 +16,9 @@ from napari_edgerefine.tiling.volume import Volume, measured
 #: Values kept of the whole volume.
 SAMPLES = 2**21
 _BINS = 24
+_MOST_TRIED = 3
+#: A tile that scores below this share of the best may lack a phase.
+_NEARLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,8 @@ def glance_steps(volume: Volume, tile: Tile, samples: int) -> Job[Glance]:
     values = arrays["data"][valid]
     if "smooth" in arrays:
         if not np.isfinite(arrays["smooth"]).all():
-            corner = tuple(cut.start for cut in tile.core)
             raise InputError(
-                f"The smooth field holds NaN or infinite values in the tile at {corner}. "
+                f"The smooth field holds NaN or infinite values in the tile at {tile.corner}. "
                 "Replace them with finite values."
             )
         values = arrays["smooth"].ravel() if values.size else values
@@ -52,8 +54,8 @@ def is_void(arrays: dict[str, Array]) -> bool:
     return not measured(arrays).any() or ("support" in arrays and not arrays["support"].any())
 
 
-def richest(glances: Sequence[Glance]) -> int:
-    """The tile whose values spread most evenly over those of the volume, so over its phases."""
+def richest(glances: Sequence[Glance]) -> list[int]:
+    """The few tiles whose values spread best over those of the volume, so over its phases."""
     values = np.concatenate([glance.values for glance in glances])
     if not values.size:
         raise InputError("No entry of the data is both measured and finite.")
@@ -62,7 +64,9 @@ def richest(glances: Sequence[Glance]) -> int:
         low, high = values.min(), values.max()
     counts = [np.histogram(glance.values, _BINS, (low, high))[0] for glance in glances]
     # The root lets rare values count, and a small tile at the border scores less than a full one.
-    return int(np.sqrt(counts).sum(axis=1).argmax())
+    scores = np.sqrt(counts).sum(axis=1)
+    best = np.argsort(-scores, kind="stable")[:_MOST_TRIED]
+    return [int(number) for number in best if scores[number] >= _NEARLY * scores.max()]
 
 
 def volume_checksums(glances: Sequence[Glance]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The work on one tile."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,27 +13,36 @@ from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
 from napari_edgerefine.refinement.calibration import Calibration
 from napari_edgerefine.refinement.evidence import Evidence
-from napari_edgerefine.refinement.report import Context
+from napari_edgerefine.refinement.report import Report
 from napari_edgerefine.refinement.run import measure_steps
 from napari_edgerefine.tiling.layout import Tile, within
 from napari_edgerefine.tiling.survey import is_void
 from napari_edgerefine.tiling.volume import Volume, measured
 from napari_edgerefine.tiling.workspace import Workspace
 
+#: A core of this size needs no overlap to calibrate on.
+_ENOUGH_VOXELS = 2**21
 
-def calibration_steps(volume: Volume, tile: Tile) -> Job[Context]:
+
+def calibration_steps(volume: Volume, tile: Tile) -> Job[Report]:
     """Refine one tile as if it were the whole, for the values that all tiles will share."""
     yield Progress("Reading", 0)
-    arrays, settings = volume.read(tile.region), volume.settings
-    # Its verdict is not used, so it needs no held-out check.
+    large = math.prod(tile.core_shape) > _ENOUGH_VOXELS
+    region = tile.core if large else tile.region
+    arrays, settings = volume.read(region), volume.settings
+    # Its verdict only ranks tiles, which is not worth a held-out check.
     settings = settings.replace(acceptance=replace(settings.acceptance, held_out=False))
-    problem = volume.problem(tile.region, arrays)
+    problem = volume.problem(region, arrays)
     _, outcome = yield from refined_steps(settings, problem, arrays.get("smooth"))
     # What holds for this tile alone does not belong in the report on the volume.
     own = set(problem.notes) - set(volume.inputs.notes)
     context = outcome.report.context
     notes = (n for n in context.notes if n not in own and not n.startswith("A support"))
-    return replace(context, notes=tuple(notes))
+    origin = (
+        "All tiles share the phase values, noise and response found in the tile at voxel "
+        f"{tile.corner}."
+    )
+    return replace(outcome.report, context=replace(context, notes=(*notes, origin)))
 
 
 def tile_steps(volume: Volume, tile: Tile, calibration: Calibration, folder: Path) -> Job[None]:

@@ -1,6 +1,5 @@
 """A problem too large to hold, from which the problem of any region can be cut."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +16,7 @@ from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.tiling.layout import Region
 
 #: How many voxels further than the physics the priors carry the effect of a cut.
-PRIOR_REACH = 8
+PRIOR_REACH = 16
 _SLICES_FOR_CENTRE = 8
 _ON_FIELD = ("smooth", "support")
 _ON_DATA = ("data", "mask", "noise")
@@ -117,7 +116,7 @@ def _with_centre(settings: Settings, inputs: Inputs) -> tuple[Settings, Inputs]:
     shape = inputs.shape
     if len(found) == 3:
         count = min(_SLICES_FOR_CENTRE, found[1])
-        first = math.floor((found[1] - count) / 2)
+        first = (found[1] - count) // 2
         middle = (slice(None), slice(first, first + count), slice(None))
         shape = shape and (count, *shape[1:])
     scan = physics.build(replace(inputs, data=_read(inputs.data, middle), shape=shape))
