@@ -1,6 +1,27 @@
 """Topology: polynomial perturbations, Betti numbers, and the repair of broken segmentations."""
 
-from napari_edgerefine.metrics.betti import betti
+from napari_edgerefine.metrics.betti import betti, euler_characteristic
+from napari_edgerefine.metrics.centrelines import cl_dice
+from napari_edgerefine.topology.changes import Changes, find_changes
 from napari_edgerefine.topology.fields import polynomial_field
+from napari_edgerefine.topology.inference import repair, repair_steps
+from napari_edgerefine.topology.model import Model
+from napari_edgerefine.topology.perturbation import Perturbation, perturb
+from napari_edgerefine.topology.training import Trainer, Training, train
 
-__all__ = ["betti", "polynomial_field"]
+__all__ = [
+    "Changes",
+    "Model",
+    "Perturbation",
+    "Trainer",
+    "Training",
+    "betti",
+    "cl_dice",
+    "euler_characteristic",
+    "find_changes",
+    "perturb",
+    "polynomial_field",
+    "repair",
+    "repair_steps",
+    "train",
+]

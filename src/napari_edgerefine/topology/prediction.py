@@ -1,0 +1,52 @@
+"""The network's answer for a field of any size, tile by tile."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.progress import Job, Progress
+
+if TYPE_CHECKING:
+    from napari_edgerefine.topology.network import UNet
+
+TILE = {2: 1024, 3: 256}
+# Averaging over mirror images steadies the answer where the network is in doubt.
+_MIRRORS = {2: ((), (2,), (3,), (2, 3)), 3: ((), (2, 3), (2, 4), (3, 4))}
+
+
+def predict_steps(network: UNet, probability: Array, tile: int | None = None) -> Job[Array]:
+    """Tiles of up to `tile` voxels a side overlap by the network's reach, so they leave no seam."""
+    margins = [divmod(-size % network.stride, 2) for size in probability.shape]
+    padded = np.pad(probability, [(half, half + odd) for half, odd in margins], "edge")
+    result = np.empty_like(padded)
+    spans = [_spans(size, tile or TILE[network.ndim], network) for size in padded.shape]
+    tiles, mirrors = list(itertools.product(*spans)), _MIRRORS[network.ndim]
+    for number, parts in enumerate(tiles):
+        read, write, core = zip(*parts, strict=True)
+        given = torch.from_numpy(padded[read]).to(network.head.weight.device)[None, None]
+        total = torch.zeros_like(given)
+        for view, axes in enumerate(mirrors):
+            yield Progress("Repairing", (number + view / len(mirrors)) / len(tiles))
+            with torch.no_grad():
+                total += network(given.flip(axes)).flip(axes).sigmoid()
+        result[write] = (total[0, 0][core] / len(mirrors)).cpu().numpy()
+    sizes = zip(margins, probability.shape, strict=True)
+    return result[tuple(slice(half, half + size) for (half, _), size in sizes)]
+
+
+def _spans(size: int, tile: int, network: UNet) -> list[tuple[slice, slice, slice]]:
+    """Along one axis: what each tile reads, what it writes, and where that lies in the tile."""
+    stride = network.stride
+    halo = -(-network.reach // stride) * stride
+    step = size if size <= tile else max((tile - 2 * halo) // stride, 1) * stride
+    spans = []
+    for start in range(0, size, step):
+        stop, first = min(start + step, size), max(start - halo, 0)
+        core = slice(start - first, stop - first)
+        spans.append((slice(first, stop + halo), slice(start, stop), core))
+    return spans

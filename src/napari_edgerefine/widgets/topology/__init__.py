@@ -1,0 +1,1 @@
+"""The docks for perturbation, repair and robustness."""

@@ -1,0 +1,32 @@
+"""Colours and words for changes of topology."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from qtpy.QtWidgets import QLabel, QSizePolicy
+
+from napari_edgerefine.widgets.plots import COLOURS
+
+ADDED, REMOVED = COLOURS[1], COLOURS[4]
+DOCK_WIDTH = 330
+BETTI_NAMES = {2: ("Objects", "Holes"), 3: ("Objects", "Loops", "Cavities")}
+
+
+def betti_lines(before: Sequence[int], after: Sequence[int]) -> list[str]:
+    """One line per Betti number, such as "Objects (β0): 5 → 1"."""
+    numbers = zip(BETTI_NAMES[len(before)], before, after, strict=True)
+    return [f"{name} (β{k}): {old} → {new}" for k, (name, old, new) in enumerate(numbers)]
+
+
+def label_colours(colours: Mapping[int, str]) -> Any:
+    """A colormap for a Labels layer; other values are clear."""
+    from napari.utils import DirectLabelColormap
+
+    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **colours})
+
+
+def legend(added: str, removed: str) -> QLabel:
+    entries = ((ADDED, added), (REMOVED, removed))
+    label = QLabel("<br>".join(f'<font color="{ink}">■</font> {text}' for ink, text in entries))
+    label.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    return label

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.metrics.betti import betti_error
+from napari_edgerefine.topology import Model, Perturbation, betti, perturb, repair
+from napari_edgerefine.topology.shapes import KINDS, membranes
+
+
+def ring(ndim):
+    *z, y, x = np.ogrid[(slice(-8, 8),) * (ndim - 2) + (slice(-32, 32),) * 2]
+    return (np.hypot(y, x) - 20) ** 2 + sum(axis**2 for axis in z) < 2.2**2
+
+
+def broken_ring(ndim):
+    """Cut in two places, with a speck beside it."""
+    mask = ring(ndim)
+    mask[..., 30:34] = False
+    mask[(slice(7, 9),) * ndim] = True
+    return mask
+
+
+@pytest.mark.parametrize("blur", [0, 0.7])
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_broken_ring_is_closed_and_its_speck_dropped(ndim, blur):
+    given = ndimage.gaussian_filter(broken_ring(ndim).astype(float), blur)
+    assert betti(given > 0.5)[1] == 0
+    repaired = repair(given) > 0.5
+    assert betti(repaired) == betti(ring(ndim))
+    assert (repaired != ring(ndim)).sum() < 0.15 * ring(ndim).sum()
+
+
+def test_repair_more_than_halves_the_betti_errors_of_perturbed_membranes():
+    raw, repaired = [], []
+    for seed in range(4):
+        label = membranes((160, 160), np.random.default_rng(seed), cell=45)
+        given = perturb(label, Perturbation(seed=seed, locality=0.9, noise=0.1, blobs=0.3))
+        raw.append(betti_error(given > 0.5, label))
+        repaired.append(betti_error(repair(given) > 0.5, label))
+    assert (np.sum(repaired, axis=0) < np.sum(raw, axis=0) / 2).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("shape", [(160, 160), (48, 48, 48)])
+def test_a_clean_mask_keeps_its_topology(kind, shape):
+    for seed in range(3):
+        mask = KINDS[kind](shape, np.random.default_rng(seed))
+        assert betti(repair(mask) > 0.5) == betti(mask)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 70), (33, 17), (1, 20, 21), (2, 3, 5)])
+def test_any_shape_goes_through(shape):
+    for value in (0.02, 0.98):
+        repaired = repair(np.full(shape, value))
+        assert (repaired.shape, repaired.dtype) == (shape, np.float32)
+        assert 0 <= repaired.min() <= repaired.max() <= 1
+
+
+def test_storage_and_mirroring_do_not_matter():
+    mask = broken_ring(2)
+    given = mask.astype(np.float32)
+    expected = repair(given)
+    np.testing.assert_array_equal(given, mask)
+    for stored in (mask, mask.astype(int), mask * np.uint8(255), (mask * 65535).astype(">u2")):
+        np.testing.assert_array_equal(repair(stored), expected)
+    np.testing.assert_allclose(repair(given[::-1])[::-1], expected, atol=1e-4)
+
+
+def test_classes_are_repaired_apart_and_still_sum_to_one():
+    first, second = (np.pad(broken_ring(2), [(0, 0), pad]) for pad in ((0, 64), (64, 0)))
+    softmax = np.stack([~first & ~second, first, second], axis=-1).astype(float)
+    repaired = repair(softmax, class_axis=-1)
+    np.testing.assert_allclose(repaired.sum(axis=-1), 1, atol=1e-6)
+    assert [betti(repaired.argmax(axis=-1) == k) for k in (1, 2)] == [(1, 1), (1, 1)]
+    overlapping = repair(np.stack([first, first]), class_axis=0)
+    np.testing.assert_array_equal(overlapping, [repair(first)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "message"),
+    [
+        (np.linspace(-5, 5, 64).reshape(8, 8), {}, "sigmoid"),
+        (np.arange(64, dtype=np.uint8).reshape(8, 8), {}, "labels > 0"),
+        (np.full((8, 8), np.nan), {}, "NaN"),
+        (np.zeros((2, 4, 4, 4)), {}, "class axis"),
+        (np.zeros((4, 4, 4)), {"class_axis": 3}, "3 axes"),
+        (np.zeros((0, 4)), {}, "empty"),
+    ],
+)
+def test_what_is_no_probability_map_is_named(given, options, message):
+    with pytest.raises(InputError, match=message):
+        repair(given, **options)
+
+
+def test_weights_of_the_wrong_dimension_are_named():
+    with pytest.raises(InputError, match="for 3-D data"):
+        repair(np.zeros((8, 8)), Model.default(3))
