@@ -114,3 +114,9 @@ def test_held_out_blocks_are_as_wide_as_the_blur():
 def test_bad_input_is_named(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_large_image_matches_scipy():
+    field = np.random.default_rng(0).random((2048, 2049), dtype=np.float32)
+    error = Blur.gaussian(field.shape, 1)(field) - ndimage.gaussian_filter(field, 1)
+    assert np.abs(error).max() < 2e-6
