@@ -8,10 +8,12 @@ from pathlib import Path
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.base import LinearOperator, Operator
 
 BYTES_PER_VOXEL = 100
 BYTES_PER_ENTRY = 20
+#: The earlier steps that a quasi-Newton descent keeps, under physics that may be nonlinear.
+HISTORY_BYTES_PER_VOXEL = 250
 _CONTROL_GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -22,7 +24,9 @@ def bytes_for_shapes(shape: Shape, data_shape: Shape) -> int:
 
 def estimate_bytes(operator: Operator) -> int:
     """The peak memory of a two-phase refinement under `operator`."""
-    return bytes_for_shapes(operator.shape, operator.data_shape) + operator.working_bytes()
+    history = 0 if isinstance(operator, LinearOperator) else HISTORY_BYTES_PER_VOXEL
+    own = operator.working_bytes() + history * math.prod(operator.shape)
+    return bytes_for_shapes(operator.shape, operator.data_shape) + own
 
 
 def available_bytes() -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -27,7 +28,7 @@ class Adaptive:
         variation: Variation,
         schedule: float = 0.6,
     ) -> None:
-        self.schedule = schedule
+        self.warm_up, self._schedule = math.inf, schedule
         self._objective, self._draw, self._variation = objective, draw, variation
         self._tensors = [tensor.requires_grad_() for tensor, _ in parameters]
         self._rates = [rate for _, rate in parameters]
@@ -62,4 +63,4 @@ class Adaptive:
             return self._drawing()
 
     def _drawing(self) -> torch.Tensor:
-        return self._draw(min(self._fraction / self.schedule, 1.0))
+        return self._draw(min(self._fraction / self._schedule, 1.0))

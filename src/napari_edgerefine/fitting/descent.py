@@ -22,8 +22,8 @@ SETTLED = 0.004
 class Model(Protocol):
     """A way to represent the field, with its own prior and its own kind of step."""
 
-    #: The share of the steps over which the prior still changes.
-    schedule: float
+    #: The number of steps over which the prior still changes.
+    warm_up: float
 
     def render(self, fraction: float) -> torch.Tensor:
         """The field at which the next gradient is wanted."""
@@ -38,7 +38,9 @@ class Model(Protocol):
 class Weighing(ABC):
     """A model that needs the misfit's value too, to take back a step that did harm."""
 
-    schedule = 0.0
+    warm_up = 0.0
+    #: Set by a model that can tell when further steps would gain nothing.
+    settled = False
 
     @abstractmethod
     def render(self, fraction: float) -> torch.Tensor: ...
@@ -50,8 +52,13 @@ class Weighing(ABC):
     def result(self) -> torch.Tensor: ...
 
 
-def descend(model: Model | Weighing, misfit: Misfit, steps: int, stage: str) -> Job[float]:
-    """Take up to `steps` steps, and return the lowest χ that was seen on the way."""
+def descend(
+    model: Model | Weighing, misfit: Misfit, steps: int, stage: str, patience: float = 1.0
+) -> Job[float]:
+    """Take up to `steps` steps, and return the lowest χ that was seen on the way.
+
+    `patience` divides the change at which the descent counts as settled.
+    """
     best = math.inf
     previous: torch.Tensor | None = None
     for step in range(1, steps + 1):
@@ -65,7 +72,8 @@ def descend(model: Model | Weighing, misfit: Misfit, steps: int, stage: str) -> 
             lambda: misfit.chi(model.result()),
             lambda: misfit.units.array(model.result(), np.dtype(np.float32)),
         )
-        if step % STRETCH and step < steps:
+        settled = isinstance(model, Weighing) and model.settled
+        if step % STRETCH and step < steps and not settled:
             continue
         current = model.result()
         chi = misfit.chi(current)
@@ -75,9 +83,11 @@ def descend(model: Model | Weighing, misfit: Misfit, steps: int, stage: str) -> 
                 "infinity. Give bounds that keep the field where the operator is valid."
             )
         best = min(best, chi)
-        if previous is not None and step >= model.schedule * steps:
+        if settled:
+            break
+        if previous is not None and step >= model.warm_up + STRETCH:
             moved = torch.dist(current, previous) / math.sqrt(current.numel())
-            if moved < SETTLED * current.std():
+            if moved * patience < SETTLED * current.std():
                 break
         previous = current
     return best

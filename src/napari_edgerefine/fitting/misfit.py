@@ -18,7 +18,7 @@ from napari_edgerefine.operators.base import LinearOperator, Operator, Pullback
 
 #: How much slower than the best-seen voxel the worst-seen one may be stepped.
 STEP_RANGE = 100.0
-RAMP_KNEE = 1.5
+RAMP_KNEE = 0.7
 RAMP_LOW = 1.0
 
 

@@ -16,7 +16,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 
 #: A drift must remove this share of the misfit, and this many noise variances, to be called for.
-NEEDED_SHARE = 0.002
+NEEDED_SHARE = 0.004
 NEEDED_VARIANCES = 25.0
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -15,13 +16,14 @@ from napari_edgerefine.fitting.secant import Secant
 from napari_edgerefine.progress import Job
 
 STEPS = 60
+#: The search has settled once this many steps gain less than this share of the misfit's scatter.
+PATIENCE, NEGLIGIBLE = 10, 0.2
 SOFTNESS = 0.03
 #: The furthest that a field's value moves in one step, in working units or in its logarithm.
 REACH = 0.5
 
 #: From the unknowns to the field, and to the energy of any prior beyond the objective's own.
 Draw: TypeAlias = Callable[[list["torch.Tensor"]], tuple["torch.Tensor", "torch.Tensor | None"]]
-Prior: TypeAlias = Callable[["torch.Tensor"], "torch.Tensor"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Searched(Weighing):
     ) -> None:
         self._objective, self._unknowns, self._draw = objective, unknowns, draw
         self._tv, self._softness = tv, softness
+        self._energies = deque([math.inf] * PATIENCE, maxlen=PATIENCE)
         self._sizes = [unknown.start.numel() for unknown in unknowns]
         self._search = Secant(*torch.cat([unknown.columns() for unknown in unknowns], dim=1))
 
@@ -89,6 +92,10 @@ class Searched(Weighing):
             outputs.append(self._prior)
             weights.append(torch.ones_like(self._prior))
         self._search.advance(float(energy), torch.autograd.grad(outputs, self._trial, weights)[0])
+        self._energies.append(self._search.energy)
+        # The misfit itself scatters by √(count / 2) from one draw of the noise to the next.
+        negligible = NEGLIGIBLE * math.sqrt(objective.misfit.count / 2)
+        self.settled = self._energies[0] - self._energies[-1] < negligible
 
     def found(self) -> list[torch.Tensor]:
         return self._split(self._search.point)
@@ -108,14 +115,12 @@ def search_voxels(
     stage: str,
     *,
     softness: float | None = SOFTNESS,
-    prior: Prior | None = None,
 ) -> Job[tuple[Searched, float]]:
     """Fit every voxel freely within the bounds. Returns the best χ too."""
     bounds = objective.misfit.bounds
 
     def draw(parts: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor | None]:
-        field = objective.confine(parts[0], objective.floor)
-        return field, None if prior is None else prior(field)
+        return objective.confine(parts[0], objective.floor), None
 
     voxels = Unknown(start.clamp(*bounds), 1.0, bounds)
     model = Searched(objective, [voxels], draw, objective.tv, softness)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import DivergedError
 
 MEMORY = 20
 #: Without any curvature yet, the first step goes this share of the reach.
@@ -25,23 +26,29 @@ class Secant:
         self.point = self.trial = torch.zeros_like(metric)
         self._gradient: torch.Tensor | None = None
         self._moves = self._changes = metric.new_zeros((0, len(metric)))
-        self._scale, self._energy = 1.0, math.inf
+        self._scale, self.energy = 1.0, math.inf
 
     def advance(self, energy: float, gradient: torch.Tensor) -> None:
+        if not math.isfinite(energy + float(gradient.sum())):
+            if self._gradient is None:
+                raise DivergedError(
+                    "The operator or its gradient is NaN or infinite at the start. Give bounds "
+                    "that keep the field where the operator is valid."
+                )
+            energy = math.inf
         if self._gradient is not None:
             move = self.trial - self.point
-            # Written so that a NaN, from beyond the operator's range, counts as a rise.
-            if not energy <= self._energy:
-                self._retreat(move, float(self._gradient @ move), energy - self._energy)
+            if energy > self.energy:
+                self._retreat(move, float(self._gradient @ move), energy - self.energy)
                 return
             self._remember(move, (gradient - self._gradient).mul_(move != 0))
-        self.point, self._energy, self._gradient = self.trial, energy, gradient
+        self.point, self.energy, self._gradient = self.trial, energy, gradient
         self._propose()
 
     def _retreat(self, move: torch.Tensor, slope: float, rise: float) -> None:
         if slope < 0:
             share = slope / (slope - rise) / 2
-            self.trial = self.point + move * (share if share > 0.1 else 0.1)
+            self.trial = self.point + move * max(share, 0.1)
         else:  # The box bent the step uphill.
             self._moves, self._changes = self._moves[:0], self._changes[:0]
             self._propose()

@@ -17,9 +17,11 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import Variation
 from napari_edgerefine.progress import Job, portion
 
-#: Each finer grid starts near its answer, and gets this share of the steps of the one before.
-FINER_SHARE = 0.4
-FEWEST_STEPS = 15
+STEP_FACTOR = 2.0
+FEWEST_STEPS, MOST_STEPS = 40, 300
+#: A grid that starts from a coarser one's answer gets no more than this.
+FINISHING_STEPS = 25
+CHEAPER = 2.0
 #: The default weight of the quadratic smoothing, over that of total variation.
 SMOOTHING = 1.0
 
@@ -27,7 +29,7 @@ SMOOTHING = 1.0
 class Voxels:
     """Accelerated projected gradient steps on a field between two bounds."""
 
-    schedule = 0.0
+    warm_up = 0.0
 
     def __init__(
         self,
@@ -62,31 +64,35 @@ Builder = Callable[[Objective, "torch.Tensor", VoxelModel | None], VoxelModel]
 
 
 def coarse_to_fine(
-    objective: Objective, start: torch.Tensor, build: Builder[VoxelModel], steps: int, stage: str
+    objective: Objective,
+    start: torch.Tensor,
+    build: Builder[VoxelModel],
+    steps: int,
+    stage: str,
+    thrift: float = 1.0,
 ) -> Job[tuple[VoxelModel, float]]:
-    """Take `steps` on the coarsest grid and fewer on each finer one. Returns the best χ too."""
+    """Fit on each grid of the pyramid in turn. Returns the best χ on the finest too.
+
+    A coarser grid is cheap, so it gets a multiple (`thrift`) of the steps and of the patience.
+    """
     previous, done = None, 0.0
     if objective.coarser is not None:
         coarse, factors = objective.coarser
-        before, done = shrink(start, factors), 0.35
-        job = coarse_to_fine(coarse, before, build, steps, stage)
+        before, done = shrink(start, factors), 0.4
+        more = thrift * (CHEAPER if max(factors) > 1 else 1)
+        job = coarse_to_fine(coarse, before, build, steps, stage, more)
         previous, _ = yield from _enlarged(portion(job, 0.0, done), factors, objective.shape)
         # Only the change is carried up, so that the start keeps its fine detail.
         start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
+        steps = min(steps, round(FINISHING_STEPS))
     model = build(objective, start, previous)
     del start, previous
-    steps = max(round(steps * FINER_SHARE ** depth(objective)), min(steps, FEWEST_STEPS))
-    best = yield from portion(descend(model, objective.misfit, steps, stage), done, 1.0)
-    return model, best
-
-
-def depth(objective: Objective) -> int:
-    """How many coarser grids lie below this one."""
-    return 0 if objective.coarser is None else 1 + depth(objective.coarser[0])
+    job_here = descend(model, objective.misfit, round(steps * thrift), stage, thrift)
+    return model, (yield from portion(job_here, done, 1.0))
 
 
 def step_budget(objective: Objective) -> int:
-    """Steps for the coarsest grid.
+    """Steps for a descent from scratch.
 
     An accelerated descent needs about the square root of the condition number, here the ratio of
     the data's stiffness to the penalty that takes over where the data see nothing.
@@ -97,11 +103,7 @@ def step_budget(objective: Objective) -> int:
         return step_budget(objective.coarser[0])
     penalty = objective.tv / min(objective.sides)
     ratio = float(objective.stiffness.mean()) / penalty if penalty else math.inf
-    return round(min(max(STEP_FACTOR * math.sqrt(ratio), 40), MOST_STEPS))
-
-
-STEP_FACTOR = 2.0
-MOST_STEPS = 400
+    return round(min(max(STEP_FACTOR * math.sqrt(ratio), FEWEST_STEPS), MOST_STEPS))
 
 
 def continue_fit(

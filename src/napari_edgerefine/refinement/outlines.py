@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import dilate, neighbours, slope
+from napari_edgerefine.fitting.grids import neighbours, slope
 
-#: A layer of one phase that is thinner than twice this, between a lower and a higher phase, is
-#: taken for the blur of a direct contact.
-SHEATH = 1
 EXTENSION = 4
 
 
@@ -22,9 +19,7 @@ def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tenso
         reach = torch.minimum(cut - values[phase], values[phase + 1] - cut).clamp(min=1e-3)
         function = ((field - cut) / reach).clamp_(-1, 1)
         if phase:
-            lower = field <= cuts[phase - 1]
-            sheath = dilate(lower, SHEATH + 1) & dilate(field > cut, SHEATH + 1) & (field <= cut)
-            function = continued(function, ~(lower | sheath), -1.0)
+            function = continued(function, field > cuts[phase - 1], -1.0)
         functions.append(function)
     return torch.stack(functions)
 

@@ -1,10 +1,17 @@
 """The phase field."""
 
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
 
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.descent import descend
+from napari_edgerefine.fitting.searched import Searched, Unknown
 from napari_edgerefine.options import option
-from napari_edgerefine.progress import Job
+from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.method import Candidate, PhaseMethod, Task, nearest_phases
+from napari_edgerefine.refinement.searched_surfaces import first_values
 from napari_edgerefine.refinement.wells import fit_wells, largest_force, well_energy
 
 #: Wells that pull harder than this many times total variation pin interfaces to the grid.
@@ -36,7 +43,28 @@ class PhaseField(PhaseMethod):
         if task.objective.tv:
             weight = min(weight, STRONGEST * task.objective.tv / largest_force(task))
         steps = self.steps or 2 * self.budget(task)
+        if task.objective.curved:
+            return (yield from self._search(task, self.strength * weight, steps))
         model, best = yield from fit_wells(
             task, self.learned(task), self.strength * weight, steps, "Sharpening"
         )
         return nearest_phases(model.result(), model.values.value, best)
+
+    def _search(self, task: Task, weight: float, steps: int) -> Job[Candidate]:
+        """Under nonlinear physics, the control's fit stands in for the ramp."""
+        objective, learned = task.objective, self.learned(task)
+        bounds = objective.misfit.bounds
+        start, best = yield from portion(task.continued(self.budget(task), "Sharpening"), 0.0, 0.3)
+
+        def draw(parts: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+            field = objective.confine(parts[0], objective.floor)
+            return field, weight * (field[..., None] - parts[1]).prod(dim=-1).square().sum()
+
+        values = first_values(start, task.value_tensor(), learned)
+        unknowns = [
+            Unknown(start.clamp(*bounds), 1.0, bounds),
+            Unknown(values.clamp(*bounds), learned / math.sqrt(start.numel()), bounds),
+        ]
+        model = Searched(objective, unknowns, draw, objective.tv)
+        yield from portion(descend(model, objective.misfit, steps, "Sharpening"), 0.3, 1.0)
+        return nearest_phases(model.result(), model.found()[1], best)

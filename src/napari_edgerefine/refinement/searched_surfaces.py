@@ -35,6 +35,7 @@ class SearchedSurfaces(Surfaces, Weighing):
 
     def weigh(self, energy: torch.Tensor, gradient: torch.Tensor) -> None:
         self._searched.weigh(energy, gradient)
+        self.settled = self._searched.settled
 
     def result(self) -> torch.Tensor:
         return self._searched.result()

@@ -40,7 +40,7 @@ D3 = 0.7
 
 
 class Surfaces:
-    schedule = 0.0
+    warm_up = 0.0
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
+import math
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.descent import Momentum
@@ -13,8 +13,12 @@ from napari_edgerefine.refinement.method import Task
 
 #: The penalty starts at 1 % of its weight, where the problem is still as good as convex.
 FIRST_WEIGHT = 0.01
+RAMP_STEPS = 60
 VALUE_STEP = 0.3
-WAIT = 0.5
+#: A wider range of values always fits better, and says less. So the range starts this much too
+#: narrow, and the data must push it open against this many times the pull of total variation.
+FIRST_RANGE = 0.75
+PRESSURE = 8.0
 
 
 class Wells(Voxels):
@@ -27,34 +31,36 @@ class Wells(Voxels):
         values: torch.Tensor,
         learned: torch.Tensor,
         weight: float,
-        schedule: float,
+        warm_up: int,
     ) -> None:
         shares = (start - values[0]) / (values[-1] - values[0])
         super().__init__(objective, shares, objective.variation(objective.tv), (0.0, 1.0))
         self.values = Momentum(values, limit=0.9)
-        self.schedule = schedule
-        self._learned, self._weight, self._ramp = learned, weight, 0.0
+        self.warm_up = warm_up
+        self._pressure = 1.0 if objective.misfit.ramp is None else PRESSURE
+        self._learned, self._weight, self._steps = learned, weight, 0
 
     def render(self, fraction: float) -> torch.Tensor:
-        self._ramp = min(fraction / self.schedule, 1.0) if self.schedule else 1.0
-        return _between(self.values.ahead, self.field.ahead)
+        self._rendered = _between(self.values.ahead, self.field.ahead)
+        return self._rendered
 
     def update(self, gradient: torch.Tensor) -> None:
         shares, values = self.field.ahead, self.values.ahead
         contrast = values[-1] - values[0]
-        # Without the wells a wider range always fits better, so the values wait for them.
-        if self._ramp > WAIT:
-            self._learn_values(gradient, shares, values)
-        self.objective.add_sparsity(
-            _between(values, shares), gradient
-        ) if self.objective.l1 else None
+        self.objective.add_sparsity(self._rendered, gradient)
+        total, pull = gradient.sum(), torch.dot(gradient.ravel(), shares.ravel())
         self.variation.add_gradient(shares, gradient)
-        weight = self._weight * FIRST_WEIGHT ** (1 - self._ramp)
+        # Total variation is homogeneous, so this is its whole energy.
+        pull = torch.lerp(pull, torch.dot(gradient.ravel(), shares.ravel()), self._pressure)
+        self._learn_values(total - pull, pull)
+        self._steps += 1
+        weight = self._weight * FIRST_WEIGHT ** max(1 - self._steps / max(self.warm_up, 1), 0)
         product, slope = _product(shares, (values[1:-1] - values[0]) / contrast)
         gradient.addcmul_(product, slope, value=2 * weight)
         stiffness = self.objective.stiffness * contrast.abs().clamp(min=1.0)
         stiffness = stiffness + (self.variation.stiffness() + 2 * weight)
         self.field.advance(self.project(gradient.mul_(-1 / stiffness).add_(shares)))
+        del self._rendered
 
     def project(self, field: torch.Tensor) -> torch.Tensor:
         return self.objective.confine(field.clamp_(0.0, 1.0), 0.0)
@@ -62,18 +68,14 @@ class Wells(Voxels):
     def result(self) -> torch.Tensor:
         return _between(self.values.value, self.field.value)
 
-    def _learn_values(
-        self, gradient: torch.Tensor, shares: torch.Tensor, values: torch.Tensor
-    ) -> None:
-        stiffness = self.objective.stiffness
-        upper_pull, upper_mass = (
-            torch.dot(gradient.ravel(), shares.ravel()),
-            (shares * stiffness).sum(),
-        )
+    def _learn_values(self, lower_pull: torch.Tensor, upper_pull: torch.Tensor) -> None:
+        """The outer values follow their gradients, and each inner one the voxels near it."""
+        shares, values, stiffness = self.field.ahead, self.values.ahead, self.objective.stiffness
+        upper_mass = (shares * stiffness).sum() if stiffness.ndim else shares.sum() * stiffness
         lower_mass = stiffness.mean() * shares.numel() - upper_mass
-        moves = [-VALUE_STEP * (gradient.sum() - upper_pull) / lower_mass.clamp(min=1e-20)]
+        moves = [-VALUE_STEP * lower_pull / lower_mass.clamp(min=1e-20)]
         for phase in range(1, len(values) - 1):
-            away = _between(values, shares) - values[phase]
+            away = self._rendered - values[phase]
             near = away.abs() < values[phase - 1 : phase + 2].diff().min() / 4
             moves.append(0.1 * (away * near).sum() / near.sum().clamp(min=1))
         moves.append(-VALUE_STEP * upper_pull / upper_mass.clamp(min=1e-20))
@@ -85,18 +87,22 @@ def fit_wells(
     task: Task, learned: torch.Tensor, weight: float, steps: int, stage: str
 ) -> Job[tuple[Wells, float]]:
     """Ramp the wells up on the coarsest grid, then carry the result to the finer ones."""
-    per_variation = weight / np.prod(task.objective.sides)
+    per_volume = weight / math.prod(task.objective.sides)
+    first = task.value_tensor()
+    # The value of the rarer outer phase is the uncertain one.
+    rare, inner = (-1, -2) if task.smooth.mean() < first.mean() else (0, 1)
+    if task.objective.misfit.operator.projects:
+        rare, inner = -1, -2
+    first[rare] = torch.lerp(first[rare], first[inner], learned[rare] * (1 - FIRST_RANGE))
 
     def build(level: Objective, start: torch.Tensor, previous: Wells | None) -> Wells:
-        values = task.value_tensor() if previous is None else previous.values.value
         # The wells keep their balance with total variation, measured in this grid's voxels.
-        scaled = per_variation * np.prod(level.sides) / min(level.sides)
-        return Wells(level, start, values, learned, float(scaled), 0.0 if previous else SCHEDULE)
+        scaled = per_volume * math.prod(level.sides) / min(level.sides)
+        if previous is None:
+            return Wells(level, start, first, learned, scaled, min(round(RAMP_STEPS), steps // 2))
+        return Wells(level, start, previous.values.value, learned, scaled, 0)
 
     return coarse_to_fine(task.objective, task.smooth, build, steps, stage)
-
-
-SCHEDULE = 0.6
 
 
 def well_energy(task: Task) -> float:
