@@ -88,3 +88,17 @@ def test_a_snapshot_does_not_see_later_edits():
 def test_a_bad_region_is_named(text):
     with pytest.raises(InputError, match="region"):
         parse_region(text, (8, 8))
+
+
+def test_a_layer_can_be_removed_while_its_new_data_wait_to_be_drawn(viewer, picker, qtbot):
+    values = np.random.default_rng(0).random((40, 50), np.float32)
+    viewer.add_image(np.ones((40, 50)), contrast_limits=(0, 1))
+    for _ in range(2):
+        layers = [viewer.add_image(values), viewer.add_labels((values > 0.5).astype(np.uint8))]
+        qtbot.wait(50)
+        for layer in layers:
+            layer.data = layer.data.copy()
+            viewer.layers.remove(layer)
+        qtbot.wait(50)
+    picture = viewer.screenshot(flash=False)
+    assert picture[picture.shape[0] // 2, picture.shape[1] // 2].min() == 255

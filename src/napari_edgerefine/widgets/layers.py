@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QSignalBlocker, Signal
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.widgets.canvas_guard import guard_canvas
 from napari_edgerefine.widgets.controls import choice, column, row, small_button
 from napari_edgerefine.widgets.selection_editor import SelectionEditor
 from napari_edgerefine.widgets.snapshots import (
@@ -123,6 +125,10 @@ class LayerPicker(QWidget):
             if same and self.editor and selection and selection != self.selection:
                 self.editor.set_selection(selection)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        guard_canvas(self, self._viewer)
+
     def _refresh(self) -> None:
         layers = [
             layer
@@ -194,8 +200,6 @@ def add_output(
 def remove_layers(viewer: Any, layers: Sequence[Any]) -> None:
     """Remove those of the layers that the viewer still holds."""
     if present := [layer for layer in layers if layer in viewer.layers]:
-        # napari 0.10 crashes in OpenGL if a layer goes while its new data wait to be drawn.
-        viewer.screenshot(canvas_only=True, flash=False)
         with viewer.layers.batched_update():
             for layer in present:
                 viewer.layers.remove(layer)

@@ -22,6 +22,7 @@ class Plot(pg.PlotWidget):
     def __init__(self, tooltip: str, height: int) -> None:
         super().__init__(background=None, enableMenu=False)
         self.setToolTip(tooltip)
+        self.setStyleSheet("QGraphicsView { background: transparent; }")
         self.setFixedHeight(height)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setMouseEnabled(False, False)

@@ -11,7 +11,13 @@ from napari_edgerefine.refinement.levels import MOST_PHASES
 from napari_edgerefine.widgets.bundles import TAG
 from napari_edgerefine.widgets.geometry import Frame
 from napari_edgerefine.widgets.histogram import phase_colour
-from napari_edgerefine.widgets.layers import TRANSIENT, add_output, layer_kind, update_output
+from napari_edgerefine.widgets.layers import (
+    TRANSIENT,
+    add_output,
+    layer_kind,
+    remove_layers,
+    update_output,
+)
 from napari_edgerefine.widgets.snapshots import Placement
 
 
@@ -98,12 +104,8 @@ class Scene:
         self.adopt("start", layer)
 
     def drop(self, *keys: str) -> None:
-        layers = self.viewer.layers
         outputs = [self._outputs.pop(key) for key in keys if key in self._outputs]
-        if unused := [one for one in outputs if one not in self._inputs() and one in layers]:
-            with layers.batched_update():
-                for layer in unused:
-                    layers.remove(layer)
+        remove_layers(self.viewer, [layer for layer in outputs if layer not in self._inputs()])
 
     def show(self, layers: Sequence[Any], *, grid: bool = False, centred: bool = False) -> None:
         """Show these layers and hide the dock's other inputs and outputs."""
