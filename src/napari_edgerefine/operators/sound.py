@@ -128,7 +128,7 @@ class LinedBox:
         ]
         step = 1.98 / math.hypot(*(side.wavenumbers[-1] for side in sides))
         self._curvatures = [_tensor(side.curvature() * step**2, device) for side in sides]
-        loss = sum(np.ix_(*(side.damping for side in sides))) * step / 2
+        loss = np.asarray(sum(np.ix_(*(side.damping for side in sides)))) * step / 2
         self._gain, self._memory = (_tensor(top / (1 + loss), device) for top in (1, loss - 1))
         self._inside = tuple(side.inside for side in sides)
         sampler = _tensor(_sampler(recording, step), device)
@@ -149,7 +149,7 @@ class LinedBox:
     def bytes_needed(recording: Recording) -> int:
         steps = math.ceil(3 * (recording.travel[-1] + recording.ringing) / min(recording.spacing))
         traces = len(recording.sensors) * len(recording.travel)
-        return 4 * (traces + steps) * math.prod(recording.shape)
+        return int(4 * (traces + steps) * math.prod(recording.shape))
 
     def _listen(self, pulse: torch.Tensor, sampler: torch.Tensor, out: torch.Tensor) -> None:
         deep, down, across = self._curvatures
@@ -188,8 +188,9 @@ class _LinedAxis:
         return weights
 
     def _sines_at(self, positions: Array) -> Array:
-        sines: Array = np.sin(np.multiply.outer(positions - self._wall, self.wavenumbers))
-        return sines * self._norms
+        phases = np.multiply.outer(positions - self._wall, self.wavenumbers)
+        sines: Array = np.sin(phases) * self._norms
+        return sines
 
 
 def _sampler(recording: Recording, step: float) -> Array:

@@ -16,6 +16,8 @@ from napari_edgerefine.refinement.surfaces import FLATTEST, PF, PS, RAMP, Surfac
 REACH = 0.1
 #: The curvature of long waves of a level function, over that of a single voxel.
 COHERENCE = 3.0
+#: Values trade off against sizes, so they must move much further than their own curvature allows.
+VALUE_BOOST = 100.0
 
 
 def first_values(field: torch.Tensor, values: torch.Tensor, learned: torch.Tensor) -> torch.Tensor:
@@ -103,4 +105,6 @@ class SearchedSurfaces(Surfaces, Weighing):
         masses = masses.clamp(min=1e-6 * masses.max())
         if misfit.bounds[0] > 0:
             masses *= values.square()
-        return Unknown(values.clamp(*misfit.bounds), self._learned / masses, misfit.bounds)
+        return Unknown(
+            values.clamp(*misfit.bounds), VALUE_BOOST * self._learned / masses, misfit.bounds
+        )

@@ -68,19 +68,19 @@ def photoacoustics(seed: int = 0) -> Sample:
 
 
 def thermography(seed: int = 0) -> Sample:
-    """Two flat inserts that conduct poorly, at different depths in a plate."""
+    """Two flat-bottomed holes in the back of a plate, filled with a poorer conductor."""
 
     def diffusivity(places: Array) -> Array:
         depth, lateral = places[..., 0], places[..., 1:]
-        shallow = _in_ellipsoid(lateral, (3.2, 3.4), (1.9, 1.9)) & (np.abs(depth - 0.5) < 0.25)
-        deep = _in_ellipsoid(lateral, (7.0, 6.6), (1.5, 2.2)) & (np.abs(depth - 0.625) < 0.25)
+        shallow = _in_ellipsoid(lateral, (3.2, 3.4), (1.9, 1.9)) & (depth > 0.25)
+        deep = _in_ellipsoid(lateral, (7.0, 6.6), (1.5, 2.2)) & (depth > 0.375)
         return np.where(shallow | deep, 0.06, 0.15)
 
     physics = ThermographyPhysics(
-        interval=0.1, first_time=0.4, plateau=2.0, grid=(8, 20, 20), voxel=(0.125, 0.5, 0.5)
+        interval=0.15, first_time=0.75, plateau=2.0, grid=(8, 20, 20), voxel=(0.125, 0.5, 0.5)
     )
     scene = _Scene(physics, diffusivity, {"time": 24, "y": 20, "x": 20})
-    return scene.sample("Flash thermography", 0.02, seed)
+    return scene.sample("Flash thermography", 0.008, seed)
 
 
 @dataclass(frozen=True)
