@@ -18,12 +18,19 @@ from napari_edgerefine.progress import Job
 STEPS = 60
 #: The search has settled once this many steps gain less than this share of the misfit's scatter.
 PATIENCE, NEGLIGIBLE = 10, 0.2
+#: Counts of steps hold up to this many voxels a side, and grow with the side up to a factor.
+SMALL_SIDE, MOST_GROWTH = 24, 4.0
 SOFTNESS = 0.03
 #: The furthest that a field's value moves in one step, in working units or in its logarithm.
 REACH = 0.5
 
 #: From the unknowns to the field, and to the energy of any prior beyond the objective's own.
 Draw: TypeAlias = Callable[[list["torch.Tensor"]], tuple["torch.Tensor", "torch.Tensor | None"]]
+
+
+def for_grid(steps: int, objective: Objective) -> int:
+    """More steps on a finer grid, where an interface has more voxels to cross."""
+    return round(steps * min(max(max(objective.shape) / SMALL_SIDE, 1.0), MOST_GROWTH))
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,8 @@ class Searched(Weighing):
     ) -> None:
         self._objective, self._unknowns, self._draw = objective, unknowns, draw
         self._tv, self._softness = tv, softness
-        self._energies = deque([math.inf] * PATIENCE, maxlen=PATIENCE)
+        patience = for_grid(PATIENCE, objective)
+        self._energies = deque([math.inf] * patience, maxlen=patience)
         self._sizes = [unknown.start.numel() for unknown in unknowns]
         self._search = Secant(*torch.cat([unknown.columns() for unknown in unknowns], dim=1))
 
