@@ -18,3 +18,8 @@ from .refinement.run import Outcome as Outcome
 from .refinement.run import refine as refine
 from .refinement.tv_sharpen import TVSharpen as TVSharpen
 from .settings import Settings as Settings
+from .refinement.levels import VolumeFractions as VolumeFractions
+from .refinement.levels import estimate_levels as estimate_levels
+from .refinement.psf_width import fit_gaussian_width as fit_gaussian_width
+from .refinement.report import Report as Report
+from .region import preview as preview

@@ -97,6 +97,17 @@ class Problem:
         """A problem like this one, with some constructor arguments changed."""
         return Problem(**{**vars(self), **changes})
 
+    def cropped(self, region: tuple[slice, ...]) -> "Problem":
+        """The problem of a part of the field. Only axes on which the physics is local can be cut."""
+        operator, entries = self.operator.cropped(region)
+        return self.replace(
+            data=self.data[entries],
+            operator=operator,
+            noise=self.noise[entries] if isinstance(self.noise, np.ndarray) else self.noise,
+            mask=None if self.mask is None else self.mask[entries],
+            support=None if self.support is None else self.support[region],
+        )
+
     def checked_field(self, values: ArrayLike, name: str) -> Array:
         """A private copy of a field, which must be finite and lie on this problem's grid."""
         field = finite_array(values, name)

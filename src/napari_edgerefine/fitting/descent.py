@@ -17,6 +17,7 @@ from napari_edgerefine.progress import Job, Progress
 STRETCH = 20
 #: The descent has settled once a stretch moves the field by less than this share of its spread.
 SETTLED = 0.004
+SWING = 0.5
 
 
 class Model(Protocol):
@@ -106,3 +107,24 @@ class Momentum:
         inertia = min(self._steps / (self._steps + 3), self._limit)
         self.ahead = torch.lerp(target, self.value, -inertia)
         self.value = target
+
+
+class Damper:
+    """Shortens the steps for good whenever the force swings round, which only too long a step does.
+
+    Step sizes come from the curvature at the start, and that grows where new interfaces open. The
+    first axis counts unknowns that are damped on their own.
+    """
+
+    def __init__(self) -> None:
+        self._share: torch.Tensor | float = 1.0
+        self._last: tuple[torch.Tensor, torch.Tensor] | None = None
+
+    def step(self, force: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+        move, axes = force * sizes, tuple(range(1, force.ndim))
+        if self._last is not None:
+            last_force, last_size = self._last
+            swung = (move * last_force).sum(axes, keepdim=True) < -SWING * last_size
+            self._share = (torch.where(swung, 0.8, 1.0) * self._share).clamp_(min=0.02)
+        self._last = force, (move * force).sum(axes, keepdim=True)
+        return move.mul_(self._share)

@@ -151,8 +151,7 @@ class Misfit:
             raise InputError("The data do not depend on the field. Check the operator's geometry.")
         positive = bool(row_sums.min() >= -1e-4 * largest) and float(largest) > 0
         positive = positive and self.ramp is None
-        if positive and self.linear and self.operator.response != "none":
-            # Blur and projection have no negative entries, so their row sums are a bound.
+        if positive and self.operator.nonnegative:
             return row_sums.clamp_(min=largest / STEP_RANGE) if self.weight.ndim else largest
         shape = (row_sums / largest).clamp_(min=1 / STEP_RANGE) if positive else field.new_ones(())
         direction = white_noise(field.shape, field.device) + 0.3

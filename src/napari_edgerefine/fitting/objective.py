@@ -37,6 +37,7 @@ class Objective:
     support: torch.Tensor | None
     floor: float
     noise_force: float
+    tilt: torch.Tensor | None = None
 
     @property
     def shape(self) -> Shape:
@@ -61,6 +62,8 @@ class Objective:
         return Variation(weight, self.scales, min(max(softness, 0.005), 0.1))
 
     def add_sparsity(self, field: torch.Tensor, gradient: torch.Tensor) -> None:
+        if self.tilt is not None:
+            gradient -= self.tilt
         if self.l1:
             gradient += torch.where(field >= self.misfit.units.inside(0.0), self.l1, -self.l1)
 
@@ -110,5 +113,6 @@ class Objective:
             None if self.support is None else shrink(self.support.float(), factors) > 0,
             self.floor,
             self.noise_force,
+            None if self.tilt is None else shrink(self.tilt, factors) * block,
         )
         return coarse, factors

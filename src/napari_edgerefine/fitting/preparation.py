@@ -71,7 +71,8 @@ def prepare(
     drift = None
     if drifts and known is None:
         hardens = choice == "hardening" and reconstructed
-        drift = Drift(_pivot(data) if hardens else None, forced=problem.response != "auto")
+        lowest = min(float(data.mean(axis=0).min()), 0.0)
+        drift = Drift(_pivot(data) if hardens else None, lowest, forced=problem.response != "auto")
     low, high = problem.bounds
     misfit = Misfit(
         operator,

@@ -67,10 +67,11 @@ class Drift:
     """The part of the response that is refitted at every step: `a + p + c · p (p / pivot − 1)`.
 
     Without a `pivot` only the offset is free. Unless `forced`, a term stays zero until the data
-    call for it.
+    call for it. An offset below `lowest` would be made up for by matter where there is air.
     """
 
     pivot: float | None
+    lowest: float
     forced: bool
 
     def fit(
@@ -84,7 +85,7 @@ class Drift:
         mean = weighted.sum() / total
         misfit = (weighted * residual).sum()
         needed = 0.0 if self.forced else (NEEDED_SHARE * misfit).clamp(min=NEEDED_VARIANCES)
-        offset = torch.where(total * mean**2 > needed, mean, 0.0)
+        offset = torch.where(total * mean**2 > needed, mean, 0.0).clamp(min=self.lowest)
         if self.pivot is None:
             return offset, torch.zeros_like(offset)
         bend = self._bend(predicted)
@@ -94,7 +95,8 @@ class Drift:
         # Hardening only ever lowers thick paths, and must leave the response rising.
         curvature = ((weighted * bend).sum() / norm).clamp(-0.4, 0.0)
         curvature = torch.where(norm * curvature**2 > needed, curvature, 0.0)
-        return torch.where(curvature < 0, mean - curvature * bend_mean, offset), curvature
+        joint = (mean - curvature * bend_mean).clamp(min=self.lowest)
+        return torch.where(curvature < 0, joint, offset), curvature
 
     def apply(
         self, predicted: torch.Tensor, data: torch.Tensor, weight: torch.Tensor

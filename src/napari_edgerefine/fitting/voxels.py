@@ -17,7 +17,7 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import Variation
 from napari_edgerefine.progress import Job, portion
 
-STEP_FACTOR = 2.0
+STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
 #: A grid that starts from a coarser one's answer gets no more than this.
 FINISHING_STEPS = 25
@@ -98,12 +98,14 @@ def step_budget(objective: Objective) -> int:
     the data's stiffness to the penalty that takes over where the data see nothing.
     """
     if objective.curved:
-        return searched.STEPS
+        return searched.for_grid(searched.STEPS, objective)
     if objective.coarser is not None:
         return step_budget(objective.coarser[0])
     penalty = objective.tv / min(objective.sides)
     ratio = float(objective.stiffness.mean()) / penalty if penalty else math.inf
-    return round(min(max(STEP_FACTOR * math.sqrt(ratio), FEWEST_STEPS), MOST_STEPS))
+    # What projections miss, they miss altogether, and there the penalty has far to go.
+    factor = STEP_FACTOR * (3 if objective.misfit.operator.projects else 1)
+    return round(min(max(factor * math.sqrt(ratio), FEWEST_STEPS), MOST_STEPS))
 
 
 def continue_fit(
@@ -123,7 +125,7 @@ def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[tor
     """The smoothest field that explains the data."""
     if objective.curved:
         smoothed = replace(objective, tv=SMOOTHING * objective.tv)
-        job = searched.search_voxels(smoothed, start, searched.STEPS, stage, softness=None)
+        job = searched.search_voxels(smoothed, start, step_budget(objective), stage, softness=None)
         return (yield from job)[0].result()
 
     def build(level: Objective, field: torch.Tensor, _: Voxels | None) -> Voxels:

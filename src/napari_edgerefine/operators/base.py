@@ -34,6 +34,8 @@ class Operator(ABC):
     natural_bounds: Bounds = (None, None)
     #: The richest detector response worth trying: offset and gain, or beam hardening too.
     response: Response = "none"
+    #: True for a linear map without negative entries, whose row sums then bound its norm.
+    nonnegative: bool = False
     #: True for line integrals, with the detector along the last axis of the data.
     projects: bool = False
     #: Sentences for the report on what was done to the user's input.

@@ -100,6 +100,7 @@ class Blur(ExplicitOperator):
 
     def _place(self, kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> None:
         self.psf, self.width = kernel, kernels.widths(kernel)
+        self.nonnegative = bool(kernel.clip(max=0).sum() > -0.02 * kernel.sum())
         self.shape, self.data_shape, self._mirrors = shape, data_shape, mirrors
         self._convolution = plan(kernel, shape, data_shape, mirrors)
 

@@ -16,6 +16,7 @@ class Identity(LinearOperator):
 
     name = "no physics"
     checks_physics = False
+    nonnegative = True
 
     def __init__(self, shape: Sequence[int]) -> None:
         self.shape = self.data_shape = field_shape(shape)

@@ -32,7 +32,7 @@ class Projection(ExplicitOperator):
     """Line integrals, as `(views, bins)` or `(views, slices, bins)`."""
 
     response = "hardening"
-    projects = True
+    nonnegative = projects = True
     natural_bounds = (0.0, None)
     spacing: tuple[float, ...]
     geometry: Geometry

@@ -11,6 +11,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.descent import descend
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import Variation
+from napari_edgerefine.fitting.searched import for_grid
 from napari_edgerefine.fitting.voxels import Voxels, coarse_to_fine
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
@@ -23,14 +24,14 @@ from napari_edgerefine.refinement.wells import fit_wells, largest_force
 PLAIN_STEPS = 200
 SURFACE_STEPS = 80
 #: The pull of the wells in the start, over the weight of total variation.
-WELLS = 0.5
+WELLS = 0.25
 PERIMETER = 0.3
 PERIMETER_TV = 0.0
 #: Sizes are capped, so that one large object does not smooth the small ones away.
-LARGEST_SIZE = 12.0
-UNCERTAIN = 0.3
+LARGEST_SIZE = 10.0
+UNCERTAIN = 0.38
 ERROR_POWER = 2.0
-FREE_CUT = 0.3
+FREE_CUT = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +119,7 @@ class LevelSet(PhaseMethod):
         if isinstance(self.perimeter, float | int):
             perimeter = self.perimeter
         elif free:
-            perimeter = objective.tv
+            perimeter = 2 * objective.tv
         else:
             perimeter = PERIMETER * doubt + PERIMETER_TV * objective.tv
         blur = math.sqrt(1 + min(UNCERTAIN / objective.noise_force**2, 1.0))
@@ -134,7 +135,8 @@ class LevelSet(PhaseMethod):
             blur,
         )
         del field, functions, free
-        job = descend(model, objective.misfit, self.steps or SURFACE_STEPS, "Sharpening")
+        steps = for_grid(SURFACE_STEPS, objective) if objective.curved else SURFACE_STEPS
+        job = descend(model, objective.misfit, self.steps or steps, "Sharpening")
         yield from portion(job, 0.4, 1.0)
         return Candidate(*model.drawing(point=self.render == "point"), best, sizes)
 

@@ -6,6 +6,8 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import neighbours, slope
 
 EXTENSION = 4
+#: A layer of one phase that is thinner than this many voxels is a direct contact of its neighbours.
+THINNEST_LAYER = 1.2
 
 
 def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tensor) -> torch.Tensor:
@@ -31,6 +33,20 @@ def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | flo
         total, weight = _spread(total, axis), _spread(weight, axis)
     faint = 1e-3 * 3.0 ** (values.ndim * EXTENSION)
     return torch.where(known, values, (total + faint * far) / (weight + faint))
+
+
+def phase_labels(distances: torch.Tensor) -> torch.Tensor:
+    """Each voxel's phase, from its signed distance to every interface."""
+    inside = distances > 0
+    for outer in range(len(distances) - 1):
+        depth, gap = distances[outer], -distances[outer + 1]
+        sheath = (depth > 0) & (gap >= 0) & (depth + gap < THINNEST_LAYER)
+        inside[outer] &= ~sheath | (gap < depth)
+        inside[outer + 1] |= sheath
+    labels = inside[0].to(torch.uint8)
+    for phase in range(1, len(distances)):
+        labels += inside[phase] & (labels == phase)
+    return labels
 
 
 def feature_size(function: torch.Tensor, scales: tuple[float, ...]) -> float:

@@ -10,7 +10,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.descent import Weighing
 from napari_edgerefine.fitting.grids import white_noise
 from napari_edgerefine.fitting.searched import SOFTNESS, Searched, Unknown
-from napari_edgerefine.refinement.surfaces import FLATTEST, PF, PS, RAMP, Surfaces
+from napari_edgerefine.refinement.surfaces import FLATTEST, RAMP, Surfaces, low_pass
 
 #: The furthest that a level function moves in one step, in voxels.
 REACH = 0.1
@@ -87,8 +87,8 @@ class SearchedSurfaces(Surfaces, Weighing):
         seen = misfit.linearise(field)[1](noise).square_()
         band = (6 / RAMP * shares * (1 - shares)).sum(0)
         stiffness = COHERENCE * (seen * band.square()).sum() / band.count_nonzero().clamp(min=1)
-        low_pass = 1 / (1 + PS * self._cosines.squared_wavenumbers) + PF
-        bending = (stiffness * low_pass + self._prior).clamp_(min=1e-12)
+        shape = low_pass(self._cosines.squared_wavenumbers)
+        bending = (stiffness * shape + self._prior).clamp_(min=1e-12)
         free_metric = 1 / (seen.mean() + self._variation.weight / SOFTNESS)
         unknowns = [
             Unknown(modes, 1 / bending, reach=REACH * math.sqrt(field.numel())),

@@ -62,7 +62,7 @@ def set_up(
     problem: Problem,
     smooth: ArrayLike,
     method: Method,
-    levels: LevelsChoice,
+    levels: LevelsChoice | Levels,
     threshold: ThresholdChoice,
     device: str,
     acceptance: Acceptance | None = None,
@@ -73,10 +73,11 @@ def set_up(
         raise InputError(f"The method is {method!r}; give a settings object such as LevelSet().")
     require_memory(estimate_bytes(problem.operator))
     field = problem.checked_field(smooth, "smooth field")
-    if known is None:
-        phases = _within(estimate_levels(field, levels, threshold), problem)
-    else:
-        phases = Levels(known.start_values, known.thresholds)
+    if known is not None:
+        levels = Levels(known.start_values, known.thresholds)
+    elif not isinstance(levels, Levels):
+        levels = estimate_levels(field, levels, threshold)
+    phases = _within(levels, problem)
     method.check_phases(len(phases.values))
     values = phases.values if known is None else known.values
     objective, noise = prepare(

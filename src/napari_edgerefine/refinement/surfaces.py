@@ -13,30 +13,23 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.descent import Momentum
+from napari_edgerefine.fitting.descent import Damper, Momentum
 from napari_edgerefine.fitting.grids import slope, white_noise
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import REFRESH, Variation
+from napari_edgerefine.refinement.bending import BendingPrior
+from napari_edgerefine.refinement.outlines import phase_labels
 from napari_edgerefine.fitting.cosines import Cosines
 
-#: The prior's spectrum is `(1 + (k · size · LENGTH)² / ORDER) ** −ORDER`.
-ORDER = 5.0
-LENGTH = 0.6
-STRENGTH = 4.0
-#: A smoothstep this many voxels wide is close to the exact share of a voxel cut by a plane.
-RAMP = 1.45
-FINAL_RAMP = 1.3
+#: A smoothstep about this many voxels wide is close to the share of a voxel that a plane cuts off.
+#: The descent uses a slightly wider one, which does not pin interfaces to the grid.
+RAMP, FINAL_RAMP = 1.5, 1.32
 #: Where φ is flatter than this it is not steepened further, so new regions can still open there.
-FLATTEST = 0.45
-INERTIA = 0.88
-STEP = 0.7
-VALUE_STEP = 0.3
-FREE_STEP = 0.7
-KEEP = 1.0
-PS = 2.7
-PF = 0.026
-S0 = 0.4
-D3 = 0.7
+FLATTEST = 0.62
+INERTIA = 0.91
+#: Step sizes, as shares of the inverse curvature.
+STEP, VALUE_STEP, FREE_STEP = 0.7, 0.23, 0.7
+POWER_ITERATIONS = 6
 
 
 class Surfaces:
@@ -59,15 +52,17 @@ class Surfaces:
         self.values = Momentum(values, INERTIA)
         self._free = {phase: Momentum(field, 0.95) for phase, field in free.items()}
         self._unit = (1.0,) * len(objective.shape)
-        priors = [Prior(size, STRENGTH * strength, objective.sides) for size in sizes]
-        felt = KEEP * float(objective.stiffness.mean())
+        priors = [BendingPrior(size, strength, objective.sides) for size in sizes]
+        # Modes that cost more than the data could ever pay are left out.
+        felt = float(objective.stiffness.mean())
         highest = max(prior.wavenumber_costing(felt) for prior in priors)
         self._cosines = Cosines(objective.shape, objective.sides, highest, values.device)
         squared = self._cosines.squared_wavenumbers
         self._prior = torch.stack([prior.cost(squared) for prior in priors])
-        first = self._cosines.analyse(functions) / (1 + S0**2 / 2 * squared)
+        first = self._cosines.analyse(functions) / (1 + 0.05 * squared)
         self._modes = Momentum(first, INERTIA)
         self._calls = 0
+        self._mode_damper, self._value_damper = Damper(), Damper()
         self._choose_steps()
 
     def render(self, fraction: float) -> torch.Tensor:
@@ -90,11 +85,12 @@ class Surfaces:
             pulls.append(self._pull(phase, gradient.sub_(inner)))
             gradient = inner
         pulls.append(self._pull(len(self._shares), gradient))
-        moved = self.values.ahead - (self._value_steps * torch.stack(pulls)).clamp_(-0.02, 0.02)
+        moves = self._value_damper.step(torch.stack(pulls)[None], self._value_steps)[0]
+        moved = self.values.ahead - moves.clamp_(-0.02, 0.02)
         self.values.advance(moved.clamp_(*self._objective.misfit.bounds))
         force = self._cosines.analyse(self._bands).mul_(6 / RAMP)
         force.addcmul_(self._prior, self._modes.ahead)
-        self._modes.advance(torch.addcmul(self._modes.ahead, force, self._steps, value=-1))
+        self._modes.advance(self._modes.ahead - self._mode_damper.step(force, self._steps))
         del self._shares, self._bands, self._layers
 
     def result(self) -> torch.Tensor:
@@ -103,18 +99,13 @@ class Surfaces:
     def drawing(self, *, point: bool) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """The field, its labels and the phase values, with a free phase's mean as its value."""
         functions = self._cosines.synthesise(self._modes.value)
-        inside = functions > 0
+        distances = functions.div_(slope(functions, self._unit).clamp_(min=0.02))
+        labels = self._objective.confine(phase_labels(distances), 0)
         if point:
-            shares = inside.float()
+            shares = torch.stack([labels > phase for phase in range(len(distances))]).float()
         else:
-            ramp = slope(functions, self._unit).clamp_(min=0.02).mul_(FINAL_RAMP * self._blur)
-            shares, _ = _smoothstep(functions.div_(ramp))
+            shares, _ = _smoothstep(distances.div_(FINAL_RAMP * self._blur))
         field = self._compose(shares, self._phase_values(ahead=False))[0]
-        within = self._objective.confine(inside[0], False)
-        labels = within.to(torch.uint8)
-        for deeper in inside[1:]:
-            within = within & deeper
-            labels += within
         values = self.values.value.clone()
         for phase, free in self._free.items():
             members = labels == phase
@@ -174,7 +165,9 @@ class Surfaces:
         occupied = torch.ones_like(field)
         masses = []
         for phase, share in enumerate(self._shares):
-            contrast = self._layers[phase + 1] - self._phases[phase]
+            # A free phase may have next to no contrast at its rim, and gain it later.
+            least = self.values.value.diff()[phase] / 2
+            contrast = (self._layers[phase + 1] - self._phases[phase]).abs().clamp(min=least)
             self._bands[phase].mul_(contrast * occupied * (6 / RAMP))
             own, occupied = occupied * (1 - share), occupied * share
             masses.append((curvature(own) * own).sum())
@@ -191,46 +184,25 @@ class Surfaces:
             return self._cosines.analyse(self._bands * response)
 
         # Power iteration for the multiple of a generic low-pass that bounds the data's curvature.
-        low_pass = 1 / (1 + PS * self._cosines.squared_wavenumbers) + PF
+        shape = low_pass(self._cosines.squared_wavenumbers)
         axes = tuple(range(1, self._prior.ndim))
         least = 1e-4 * self._objective.stiffness.mean()
         bound = 0.2 * self._objective.stiffness.mean()
         probe = white_noise(self._prior.shape, field.device)
-        for done in range(POWER):
-            root = (bound * low_pass + self._prior).rsqrt()
+        for done in range(POWER_ITERATIONS):
+            root = (bound * shape + self._prior).rsqrt()
             probe = probe / torch.linalg.vector_norm(probe, dim=axes, keepdim=True).clamp(min=1e-30)
             probe = root * bend(root * probe)
             if done > 1:
                 gain = torch.linalg.vector_norm(probe, dim=axes, keepdim=True)
                 bound = (bound * gain / STEP).clamp(min=least)
-        self._steps = 1 / (bound * low_pass + self._prior)
+        self._steps = 1 / (bound * shape + self._prior)
         self._calls = 0
 
 
-POWER = 7
-
-
-class Prior:
-    """The cost of each squared cosine coefficient of a level function with unit slope."""
-
-    def __init__(self, size: float, strength: float, sides: tuple[float, ...]) -> None:
-        self._length = size * LENGTH / math.sqrt(ORDER)
-        ndim = len(sides)
-        # The slope's variance under the spectrum: an integral over all wavenumbers, per voxel.
-        moment = math.gamma(ndim / 2 + 1) * math.gamma(ORDER - ndim / 2 - 1) / math.gamma(ORDER)
-        sphere = (4 * math.pi) ** (-ndim / 2) / math.gamma(ndim / 2)
-        self._floor = strength * math.prod(sides) * sphere * moment / self._length ** (ndim + 2)
-        self._floor *= D3 ** (ndim - 2)
-
-    def cost(self, squared_wavenumbers: torch.Tensor) -> torch.Tensor:
-        cost = self._floor * (1 + squared_wavenumbers * self._length**2) ** ORDER
-        cost.view(-1)[0] = 0.0  # The mean is free: it sets how much of each phase there is.
-        return cost.clamp_(max=1e20)
-
-    def wavenumber_costing(self, cost: float) -> float:
-        if not self._floor:
-            return math.pi
-        return math.sqrt(max((cost / self._floor) ** (1 / ORDER) - 1, 0)) / self._length
+def low_pass(squared_wavenumbers: torch.Tensor) -> torch.Tensor:
+    """Roughly how the data's curvature falls off with the wavenumber of a change in φ."""
+    return 1 / (1 + 1.4 * squared_wavenumbers) + 0.06
 
 
 def _smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -15,10 +15,12 @@ from napari_edgerefine.refinement.method import Task
 FIRST_WEIGHT = 0.01
 RAMP_STEPS = 60
 VALUE_STEP = 0.3
-#: A wider range of values always fits better, and says less. So the range starts this much too
-#: narrow, and the data must push it open against this many times the pull of total variation.
-FIRST_RANGE = 0.75
-PRESSURE = 8.0
+#: A wider range of values always fits better, and says less. So the range starts too narrow, and
+#: the data must push it open against total variation.
+FIRST_RANGE = 0.8
+#: With little noise that pull is too weak to withstand model error, so projections add this share
+#: of their stiffness to it.
+PRESSURE = 2.5e-4
 
 
 class Wells(Voxels):
@@ -37,7 +39,10 @@ class Wells(Voxels):
         super().__init__(objective, shares, objective.variation(objective.tv), (0.0, 1.0))
         self.values = Momentum(values, limit=0.9)
         self.warm_up = warm_up
-        self._pressure = 1.0 if objective.misfit.ramp is None else PRESSURE
+        self._pressure = 1.0
+        if objective.misfit.ramp is not None and objective.tv:
+            extra = PRESSURE * float(objective.stiffness) * min(objective.sides) / objective.tv
+            self._pressure += min(extra, 10.0)
         self._learned, self._weight, self._steps = learned, weight, 0
 
     def render(self, fraction: float) -> torch.Tensor:
@@ -92,7 +97,7 @@ def fit_wells(
     # The value of the rarer outer phase is the uncertain one.
     rare, inner = (-1, -2) if task.smooth.mean() < first.mean() else (0, 1)
     if task.objective.misfit.operator.projects:
-        rare, inner = -1, -2
+        rare, inner = -1, -2  # The lower one is mostly air, which the data fix well.
     first[rare] = torch.lerp(first[rare], first[inner], learned[rare] * (1 - FIRST_RANGE))
 
     def build(level: Objective, start: torch.Tensor, previous: Wells | None) -> Wells:

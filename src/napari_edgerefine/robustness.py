@@ -1,0 +1,131 @@
+"""Which edges and objects do the data fix, and which did the prior choose?"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.metrics.betti import betti, components
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice
+from napari_edgerefine.refinement.method import Method
+from napari_edgerefine.refinement.run import DEFAULT_METHOD
+from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.topology.fields import polynomial_field
+
+STRENGTH = 1.0
+ORDER = 12
+TILT = 0.1
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """`labels` is the phase that most runs give each voxel, and `agreement` their share.
+
+    `betti` has a row per run, for everything above the lowest phase. `objects` numbers the
+    connected parts of that in `labels`, and `survival[n - 1]` is the share of the runs that keep
+    at least half of object `n`.
+    """
+
+    agreement: Array
+    labels: Array
+    betti: Array
+    objects: Array
+    survival: Array
+
+
+def robustness(
+    problem: Problem,
+    smooth: ArrayLike,
+    method: Method = DEFAULT_METHOD,
+    *,
+    levels: LevelsChoice = 2,
+    threshold: ThresholdChoice = "auto",
+    count: int = 8,
+    order: int = ORDER,
+    strength: float = STRENGTH,
+    seed: int = 0,
+    device: str = "auto",
+) -> Robustness:
+    """Refine `count` copies of `smooth`, each with a random Chebyshev field of `order` added.
+
+    `strength` is the fields' standard deviation, as a share of the contrast between the phases.
+    """
+    job = robustness_steps(
+        problem,
+        smooth,
+        method,
+        levels=levels,
+        threshold=threshold,
+        count=count,
+        order=order,
+        strength=strength,
+        seed=seed,
+        device=device,
+    )
+    return finish(job)
+
+
+def robustness_steps(
+    problem: Problem,
+    smooth: ArrayLike,
+    method: Method = DEFAULT_METHOD,
+    *,
+    levels: LevelsChoice = 2,
+    threshold: ThresholdChoice = "auto",
+    count: int = 8,
+    order: int = ORDER,
+    strength: float = STRENGTH,
+    seed: int = 0,
+    device: str = "auto",
+) -> Job[Robustness]:
+    """`robustness` as a job."""
+    if count < 2 or order < 2 or not 0 <= strength < math.inf:
+        raise InputError(
+            f"The count is {count}, the order {order} and the strength {strength}; give at least "
+            "2 runs, an order of at least 2 and a finite strength that is not negative."
+        )
+    yield Progress("Preparing", 0.0)
+    task = set_up(problem, smooth, method, levels, threshold, device).task
+    runs = []
+    for run in range(count):
+        # Fields come in opposite pairs, so that every place is pushed both ways.
+        field = polynomial_field(
+            problem.shape, order, seed=seed * count + run // 2, normalise=False
+        )
+        change = torch.from_numpy((field - field.mean()) / (field.std() or 1.0)).to(task.smooth)
+        change *= (-1) ** run * strength
+        start = task.smooth + change
+        objective = replace(task.objective, tilt=change * (TILT * task.objective.tv))
+        job = method.sharpen(
+            replace(task, objective=objective, smooth=start.clamp_(*task.objective.misfit.bounds))
+        )
+        stage = f"Run {run + 1} of {count}"
+        candidate = yield from portion(job, run / count, (run + 1) / count, stage, shown=False)
+        runs.append(candidate.labels.cpu().numpy())
+    return _tally(runs, len(task.values))
+
+
+def _tally(runs: list[Array], phases: int) -> Robustness:
+    votes = np.zeros((phases, *runs[0].shape), np.uint16)
+    for run in runs:
+        for phase in range(phases):
+            votes[phase] += run == phase
+    labels = votes.argmax(0).astype(np.uint8)
+    objects, count = components(labels > 0)
+    sizes = np.bincount(objects.ravel(), minlength=count + 1)[1:]
+    kept = [2 * np.bincount(objects[run > 0], minlength=count + 1)[1:] >= sizes for run in runs]
+    return Robustness(
+        votes.max(0).astype(np.float32) / len(runs),
+        labels,
+        np.array([betti(run > 0) for run in runs]),
+        objects,
+        np.mean(kept, axis=0),
+    )
