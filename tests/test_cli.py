@@ -172,6 +172,14 @@ def test_scans_from_a_sinogram_and_from_a_file_with_geometry(folder, blurred_bal
     assert json.loads((folder / "slabs/run.json").read_bytes())["tiles"]["core"] == [12, 24, 24]
 
 
+def test_views_stored_as_frames_are_one_scan(blurred_ball):
+    disc = np.stack([blurred_ball((24, 24)) > 60] * 2)
+    views = ParallelBeam(disc.shape, ANGLES)(disc)
+    tifffile.imwrite("views.tif", views, imagej=True, metadata={"axes": "TYX"})
+    edgerefine("reconstruct views.tif --physics parallel --start fbp --out stack.npy")
+    assert ((np.load("stack.npy") > 0.5) == disc).mean() > 0.97
+
+
 def test_perturb_train_and_repair(blurred_ball):
     ring = (np.abs(blurred_ball((64, 64), hazy=True) - 50) < 12).astype(np.uint8)
     write_image("ring.tif", ring, (2.0, 2.0), "nm")

@@ -11,7 +11,6 @@ from typing import Literal
 
 from napari_edgerefine.errors import InputError, explain
 from napari_edgerefine.files.atomic import write_text
-from napari_edgerefine.files.meshes import require_volume
 from napari_edgerefine.files.reading import AnyPath, read_text, reading
 from napari_edgerefine.files.runs import holds_run_of, read_report, require_room, save_run
 from napari_edgerefine.files.spreadsheets import Cell, csv_text
@@ -72,6 +71,8 @@ class Saving:
             return read_report(folder)
         require_room(folder, overwrite=self.overwrite)
         if self.mesh:
+            from napari_edgerefine.files.meshes import require_volume
+
             require_volume(len(problem_of(settings, inputs).shape))
         run = yield from run_steps(settings, inputs)
         yield Progress("Saving", 1)

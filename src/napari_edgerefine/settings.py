@@ -271,7 +271,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def require_format(values: Mapping[str, Any]) -> None:
-    if (found := values.get("format", FORMAT)) != FORMAT:
+    if str(found := values.get("format", FORMAT)) != str(FORMAT):
         raise InputError(
             f"The format is {found!r}, and this version reads format {FORMAT}. "
             "Update napari-edgerefine."

@@ -33,6 +33,8 @@ def written(tmp_path, text):
         ",angle\n0,-60\n1,0.5\n2,12.25",
         "file,angle,\na.tif,-60,\nb.tif,0.5,\nc.tif,12.25,",
         "-60,\n0.5,\n12.25,",
+        "% from MATLAB, 2024\n-60\n0.5\n12.25",
+        "dose,angle\nGy,degrees\n1,-60\n1,0.5\n1,12.25",
         f"theta [rad]\n{np.radians(-60)}\n{np.radians(0.5)}\n{np.radians(12.25)}",
     ],
 )
@@ -51,6 +53,10 @@ def test_spellings_of_the_same_angles(tmp_path, text):
         ("view,angle\n0,1.5\n1,\n2,3.5", "Line 3 holds an empty cell"),
         ("5.5,7.5\n6.5,8.5", "2 columns"),
         ("angles\n\n", "no numbers"),
+        ("(60)\n0\n60", "Line 1"),
+        ("#DIV/0!\n0\n60", "Line 1 holds '#DIV/0!'"),
+        ("view,angle\n0,\n1,\n2,", "Line 2 holds an empty cell"),
+        ("view\n0\n1\n2", "numbers the views"),
     ],
 )
 def test_doubtful_angles_name_the_cause(tmp_path, text, cause):
@@ -71,6 +77,7 @@ def test_other_encodings_are_named(tmp_path):
         "x (mm);y (mm);z (mm)\n3;2,5;1\n6;5;4",
         "index,axis-0,axis-1,axis-2\n0,1,2.5,3\n1,4,5,6",
         "name,Y,X,Z\nleft,2.5,3,1\nright,5,6,4",
+        "x,y,z\nmm,mm,mm\n3,2.5,1\n6,5,4",
         "# x y z\n3 2.5 1\n6 5 4",
     ],
 )

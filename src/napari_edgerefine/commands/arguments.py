@@ -2,7 +2,7 @@
 
 import json
 import os
-from itertools import product
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ def sources_from(
         )
     spans = {"T": _span(frame, "--frame"), "C": _span(channel, "--channel")}
     sources = []
-    for path, start, name in zip(data, smooth or [None] * len(data), _names(data), strict=True):
+    for path, name, start in zip_longest(data, _names(data), smooth or ()):
         for at, hue in product(*(_indices(path, axis, span) for axis, span in spans.items())):
             suffix = ("" if at is None else f"_t{at:04d}") + ("" if hue is None else f"_c{hue}")
             sources.append((name + suffix, Source(path, start, at, hue)))

@@ -12,7 +12,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import units
 from napari_edgerefine.files.images import Image, read_image
 from napari_edgerefine.files.runs import is_run, load_run
-from napari_edgerefine.files.scans import Scan, is_scan, open_scan
+from napari_edgerefine.files.scans import Scan, is_scan, loaded, open_scan
 from napari_edgerefine.files.settings_files import Recipe, read_attachment
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
@@ -48,7 +48,7 @@ class Request:
 
     def load(self, source: Source, *, lazy: bool = False) -> tuple[Settings, Inputs]:
         """With `lazy`, large arrays stay on the disk."""
-        settings, inputs = self._opened(source, lazy)
+        settings, inputs = self._opened(source)
         paths = {**self.arrays, **({"smooth": source.smooth} if source.smooth else {})}
         images: dict[str, Any] = {role: _companion(path, source) for role, path in paths.items()}
         if "smooth" in images and (inputs.spacing is None or not settings.physics.data_on_grid):
@@ -57,17 +57,17 @@ class Request:
         inputs = self._with_attachments(settings, _noting_conflicts(settings, inputs))
         return settings, inputs if lazy else _in_memory(settings.physics, inputs)
 
-    def _opened(self, source: Source, lazy: bool) -> tuple[Settings, Inputs]:
+    def _opened(self, source: Source) -> tuple[Settings, Inputs]:
         saved = self.recipe.settings if self.recipe else None
         if is_scan(source.data):
-            scan = open_scan(source.data, self.views, lazy=lazy)
+            scan = open_scan(source.data, self.views, lazy=True)
             return changed(_for_scan(saved, scan), self.changes), scan
         if self.views is not None:
             raise InputError("Views can be chosen only from a scan file that holds its angles.")
         if is_run(source.data):
             run = load_run(source.data)
             return changed(saved or run.settings, self.changes), run.inputs
-        image: Any = read_image(source.data).pick(source.frame, source.channel)
+        image: Any = read_image(source.data)
         base = saved or Settings(physics="parallel" if "angles" in self.attached else "identity")
         if saved is None and "physics.kind" not in self.changes and "angles" not in self.attached:
             raise InputError(
@@ -75,6 +75,9 @@ class Request:
                 "--settings. For an image without any physics, use --physics identity."
             )
         settings = changed(base, self.changes, preset=saved is None)
+        if source.frame is None and not settings.physics.data_on_grid:
+            image = image.stacked()
+        image = image.pick(source.frame, source.channel)
         inputs = Inputs(image, sources={"data": _described(source)})
         if settings.physics.data_on_grid:
             inputs = _on_grid_of(image, inputs, settings)
@@ -161,8 +164,9 @@ def _noting_conflicts(settings: Settings, inputs: Inputs) -> Inputs:
                 f"The voxel size was set to {_sizes(used.spacing, used.unit)}; the file gives "
                 f"{_sizes(inputs.spacing, inputs.unit)}."
             )
-    for name in _GEOMETRY if isinstance(inputs, Scan) else ():
-        stated, chosen = (getattr(each.physics, name, None) for each in (inputs, settings))
+    geometry = vars(inputs.physics) if isinstance(inputs, Scan) else {}
+    for name in _GEOMETRY:
+        stated, chosen = geometry.get(name), getattr(settings.physics, name, None)
         if stated is not None and chosen != stated:
             notes.append(f"The setting {name} is {chosen}; the scan file gives {stated}.")
     return replace(inputs, notes=tuple(dict.fromkeys(notes)))
@@ -183,9 +187,10 @@ def _in_memory(physics: Physics, inputs: Inputs) -> Inputs:
     try:
         require_memory(bytes_for_shapes(shape, found))
     except InputError as error:
-        raise InputError(f"{error} The option for that is --tiled.") from None
+        raise InputError(f"{error} The command for that is `refine --tiled`.") from None
     stored: dict[str, Any] = {k: v[()] for k, v in vars(inputs).items() if isinstance(v, Image)}
-    return replace(inputs, **stored)
+    inputs = replace(inputs, **stored)
+    return loaded(inputs) if isinstance(inputs, Scan) else inputs
 
 
 def _described(source: Source) -> str:

@@ -83,7 +83,7 @@ def publish(draft: Path, target: Path, *, last: str, replaces: Collection[str] =
             _flush(file)
     if is_empty_folder(target):
         for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == last):
-            entry.rename(target / entry.name)
+            shutil.move(entry, target / entry.name)
         draft.rmdir()
     elif target.exists():
         _swap(draft, target.resolve(), replaces)

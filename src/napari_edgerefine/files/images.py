@@ -86,6 +86,13 @@ class Image:
         layout = tuple(held.get(str(axis), axis) for axis in self._layout)
         return replace(self, axes=axes, shape=self.shape[-len(axes) :], _layout=layout)
 
+    def stacked(self) -> "Image":
+        """A series of planes as one stack, which is what views or a cooling curve need."""
+        if self.axes != "TYX":
+            return self
+        layout = tuple("Z" if axis == "T" else axis for axis in self._layout)
+        return replace(self, axes="ZYX", spacing=None, _layout=layout)
+
     def load(self, frame: int | None = None, channel: int | None = None) -> Array:
         """The pixels of one frame and channel."""
         return self.pick(frame, channel)[()]
@@ -135,7 +142,7 @@ def read_image(path: AnyPath) -> Image:
         if module is None:
             raise InputError(f"This kind of file is not supported. Use {', '.join(SUFFIXES)}.")
         reader = importlib.import_module(f"napari_edgerefine.files.formats.{module}")
-        return _interpret(file, reader.describe(file.absolute(), part))
+        return _interpret(file.absolute(), reader.describe(file.absolute(), part))
 
 
 def write_image(

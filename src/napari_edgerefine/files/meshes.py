@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from skimage import measure
 
 from napari_edgerefine.arrays import Array, voxel_spacing
 from napari_edgerefine.errors import InputError
@@ -52,8 +53,6 @@ def require_volume(ndim: int) -> None:
 
 def surface(filling: Array, spacing: tuple[float, ...]) -> tuple[Array, Array]:
     """Vertices and faces of the level one half, closed at the border of the array."""
-    from skimage import measure
-
     vertices, faces, _, _ = measure.marching_cubes(np.pad(filling, 1), 0.5, allow_degenerate=False)
     return (vertices - 1) * spacing, faces
 

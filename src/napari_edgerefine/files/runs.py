@@ -136,7 +136,9 @@ def load_run(path: AnyPath) -> Run:
     manifest = read_manifest(folder)
     with reading(folder / MANIFEST, "a saved run"):
         settings = Settings.from_dict(manifest.settings)
-        arrays = {n: _checked(folder / f"inputs/{n}.npy", s) for n, s in manifest.inputs.items()}
+        arrays: dict[str, Any] = {
+            n: _checked(folder / f"inputs/{n}.npy", s) for n, s in manifest.inputs.items()
+        }
         attachments = {
             key: _checked(folder / _attachment_name(key), expected)
             for key, expected in manifest.attachments.items()
@@ -188,7 +190,7 @@ def read_report(folder: Path, expected: str | None = None) -> Report:
 
 
 def holds_run_of(folder: Path, settings: Settings, inputs: Inputs) -> bool:
-    """True if the folder holds a whole run of these very settings and arrays."""
+    """True if the folder holds a whole run of these very settings and arrays, by this version."""
     try:
         saved = load_run(folder)
     except InputError:
@@ -198,7 +200,7 @@ def holds_run_of(folder: Path, settings: Settings, inputs: Inputs) -> bool:
         identity(choices, given, checksums(arrays_of(given)))
         for choices, given in ((saved.settings, earlier), (settings, inputs))
     )
-    return old == new
+    return old == new and read_manifest(folder).version == new["version"]
 
 
 def checksum(values: Array) -> str:
@@ -219,6 +221,7 @@ def arrays_of(inputs: Inputs) -> dict[str, Array]:
 def identity(settings: Settings, inputs: Inputs, arrays: Mapping[str, str]) -> dict[str, Any]:
     """All that decides the result of a run, given the checksums of its `arrays`."""
     return {
+        "version": version("napari-edgerefine"),
         "settings": settings.to_dict(),
         "spacing": inputs.spacing,
         "unit": inputs.unit,
@@ -229,7 +232,7 @@ def identity(settings: Settings, inputs: Inputs, arrays: Mapping[str, str]) -> d
 
 
 def stamp(report: Report) -> dict[str, Any]:
-    return {"format": FORMAT, "version": version("napari-edgerefine"), "accepted": report.accepted}
+    return {"format": FORMAT, "accepted": report.accepted}
 
 
 def _manifest(run: Run) -> Manifest:

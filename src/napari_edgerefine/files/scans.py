@@ -66,7 +66,7 @@ def open_scan(path: AnyPath, views: slice | Array | None = None, *, lazy: bool =
         else:
             raise InputError(_NO_GEOMETRY)
         scan = replace(scan, sources={"data": str(file)})
-        return scan if lazy else _loaded(scan)
+        return scan if lazy else loaded(scan)
 
 
 def open_problem(path: AnyPath, views: slice | Array | None = None) -> Problem:
@@ -76,7 +76,8 @@ def open_problem(path: AnyPath, views: slice | Array | None = None) -> Problem:
         return problem_of(Settings(physics=scan.physics), scan)
 
 
-def _loaded(scan: Scan) -> Scan:
+def loaded(scan: Scan) -> Scan:
+    """A scan that was opened lazily, in memory."""
     require_memory(8 * scan.data.size)
     data = scan.data[()]
     valid = np.isfinite(data)
@@ -88,7 +89,8 @@ def _loaded(scan: Scan) -> Scan:
         f"{data.size - np.count_nonzero(valid)} entries were masked: they were not finite, or "
         "their count or their flat field was not above the dark field."
     )
-    return replace(scan, data=data, mask=valid, notes=(*scan.notes, note))
+    mask = valid if scan.mask is None else scan.mask
+    return replace(scan, data=data, mask=mask, notes=(*scan.notes, note))
 
 
 def _helsinki(file: Path, views: slice | Array | None) -> Scan:

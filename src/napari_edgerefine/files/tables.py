@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,9 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _ANGLE = re.compile(r"angle|theta|tilt|θ|°|(?<![a-z])(deg|rad)", re.IGNORECASE)
 _RADIANS = re.compile(r"(?<![a-z])rad(ians?)?(?![a-z])", re.IGNORECASE)
 _DEGREES = re.compile(r"(?<![a-z])deg|°", re.IGNORECASE)
+_COUNTER = re.compile(r"\W*(view|index|frame|number|projection)\W*", re.IGNORECASE)
+# A spreadsheet's errors, such as #DIV/0! and #N/A, are no comments.
+_COMMENT = re.compile(r"^\s*%.*|#(?!N/A|[A-Z/0]+[!?]).*")
 _COORDINATE = re.compile(r"(?<![a-z])([xyz])(?![a-z])|axis-(\d)", re.IGNORECASE)
 
 
@@ -79,6 +83,8 @@ def read_points(path: AnyPath) -> Array:
 
 
 def _only_value_column(table: _Table) -> int:
+    if table.width == 1 and any(_COUNTER.fullmatch(name) for name in table.header[:1]):
+        raise InputError("The only column numbers the views. Add one named 'angle'.")
     if table.width == 1:
         return 0
     if table.width == 2 and table.is_numbered_list():
@@ -97,7 +103,7 @@ def _read_table(path: Path, *, single_column: bool) -> _Table:
         for number, line in enumerate(text.split("\n"), start=1)
         if line.strip(' \t,;"')
     }
-    body = {n: line.partition("#")[0].rstrip(" ") for n, line in lines.items()}
+    body = {n: _COMMENT.sub("", line).rstrip(" ") for n, line in lines.items()}
     start = next((n for n, line in body.items() if _holds_numbers(line)), None)
     if start is None:
         raise InputError("There are no numbers in this file.")
@@ -105,17 +111,24 @@ def _read_table(path: Path, *, single_column: bool) -> _Table:
     titles = [line.lstrip("#% ") for n, line in lines.items() if n < start]
     delimiter = _delimiter(body, titles[-1] if titles else "", single_column)
     rows = {n: _split(line, delimiter) for n, line in body.items()}
-    table = _Table([], rows)
-    if titles and table.width == 1:
-        return _Table(titles[-1:], rows)
-    header = _split(titles[-1], delimiter) if titles else []
-    return _Table(header if len(header) >= table.width or len(rows) == 1 else [], rows)
+    width = _Table([], rows).width
+    return _Table(_header(titles, delimiter, width if len(rows) > 1 else 1), rows)
+
+
+def _header(titles: list[str], delimiter: str, width: int) -> list[str]:
+    """The last title if it names every column, joined to the one above if it holds their units."""
+    if not titles or (width == 1 and delimiter == " " and not re.search("[,;\t]", titles[-1])):
+        return titles[-1:]
+    *above, names = (_split(title, delimiter) for title in titles[-2:])
+    if above and len(above[0]) >= max(len(names), width):
+        return [" ".join(pair) for pair in zip_longest(above[0], names, fillvalue="")]
+    return names if len(names) >= width else []
 
 
 def _holds_numbers(line: str) -> bool:
     """True for a line of values, even a mistyped one, and false for a title or a header."""
     first, *others = re.split(r"[,;\t]", line.replace('"', "").strip(" ,;\t"))
-    starts_as_number = re.match(r"[+-]?[.,]?\d|(nan|inf)$", first, re.IGNORECASE)
+    starts_as_number = re.match(r"\W*\d|(nan|inf|n/a)$|#", first, re.IGNORECASE)
     return bool(starts_as_number) or any(_NUMBER.fullmatch(cell.strip()) for cell in others)
 
 

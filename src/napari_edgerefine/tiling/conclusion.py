@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.files import page, runs
+from napari_edgerefine.files import runs
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.spreadsheets import Cell, csv_text
 from napari_edgerefine.refinement.evidence import Evidence
@@ -67,6 +67,9 @@ def _row(tile: Tile, evidence: Evidence | None) -> list[Cell]:
 
 
 def _page(workspace: Workspace, volume: Volume, report: Report, fit: Array, worst: Tile) -> str:
+    # Matplotlib loads slowly, and an impossible job is to be refused at once.
+    from napari_edgerefine.files import page
+
     def part(name: str) -> Array:
         image = read_image(workspace.folder / f"{name}.ome.zarr")
         # An image of one slice opens without its z axis.

@@ -108,8 +108,8 @@ def tiled_steps(
     runs.require_room(folder, overwrite=overwrite)
     if unfinished not in (None, plan) and not overwrite:
         raise InputError(
-            f"{workspace.folder} holds an unfinished run with other settings, data or tiles. "
-            "Repeat that run, choose a new folder, or overwrite it."
+            f"{workspace.folder} holds an unfinished run with other settings, data or tiles, or by "
+            "another version. Repeat that run, choose a new folder, or overwrite it."
         )
     begun = _SURVEY_SHARE
     if unfinished != plan:
@@ -201,7 +201,7 @@ def _finished_plan(folder: Path) -> dict[str, Any] | None:
         return None
     with reading(folder / runs.MANIFEST, "a saved run"):
         record = read_json(folder / runs.MANIFEST)
-    others = ("format", "version", "accepted", "sources")
+    others = ("format", "accepted", "sources")
     return {k: v for k, v in record.items() if k not in others} if "tiles" in record else None
 
 

@@ -8,8 +8,6 @@ from contextlib import closing
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-import dask
-
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job, Progress, finish
 
@@ -23,6 +21,8 @@ _CONNECT_SECONDS = 10
 
 def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[list[T]]:
     """Run `workers` tasks at a time. Closing the job stops them at their next step."""
+    import dask
+
     stop, fractions = threading.Event(), [0.0] * len(tasks)
 
     def note(number: int, progress: Progress) -> None:
