@@ -32,7 +32,7 @@ class Problem:
         True where an entry was measured.
     bounds
         Lower and upper limit of the field; None for no limit. The default is what the physics
-        allows: attenuation, for one, is never negative.
+        allows: attenuation is never negative, nor is the source of a non-negative blurred image.
     spacing, unit
         The voxel size per axis and the name of its unit.
     support
@@ -77,7 +77,10 @@ class Problem:
         self.mask = None if mask is None else _flags(mask, self.data.shape, "mask")
         self._mask_invalid_entries()
         self.noise = None if noise is None else _noise(noise, self.data.shape, self.mask)
-        self.bounds = _bounds(self.operator.natural_bounds if bounds is None else bounds)
+        #: True where the field is taken to be non-negative only because its image is.
+        self.assumes_light = bounds is None and _is_light(self.operator, self.data, self.mask)
+        natural = (0.0, None) if self.assumes_light else self.operator.natural_bounds
+        self.bounds = _bounds(natural if bounds is None else bounds)
         self.spacing = voxel_spacing(
             self.operator.spacing if spacing is None else spacing, len(self.shape)
         )
@@ -95,7 +98,10 @@ class Problem:
 
     def replace(self, **changes: Any) -> "Problem":
         """A problem like this one, with some constructor arguments changed."""
-        return Problem(**{**vars(self), **changes})
+        arguments = {name: value for name, value in vars(self).items() if name != "assumes_light"}
+        changed = Problem(**{**arguments, **changes})
+        changed.assumes_light |= self.assumes_light and "bounds" not in changes
+        return changed
 
     def cropped(self, region: tuple[slice, ...]) -> "Problem":
         """The problem of a part of the field. Only axes on which the physics is local can be cut."""
@@ -144,6 +150,14 @@ def _matching_operator(operator: object, found: Shape) -> Operator:
             f"{operator.shape_advice(found)}".strip()
         )
     return operator
+
+
+def _is_light(operator: Operator, data: Array, mask: Array | None) -> bool:
+    """Whether the data are a blurred image that dips below zero by no more than noise would."""
+    if not (operator.nonnegative and operator.response == "linear"):
+        return False
+    measured = data if mask is None else data[mask]
+    return bool(-measured.clip(max=0).mean() <= 0.04 * measured.max())
 
 
 def _broadcast(values: Array, shape: Shape, name: str) -> Array:

@@ -19,7 +19,7 @@ from napari_edgerefine.operators.base import LinearOperator, Operator, Pullback
 #: How much slower than the best-seen voxel the worst-seen one may be stepped.
 STEP_RANGE = 100.0
 RAMP_KNEE = 0.7
-RAMP_LOW = 1.0
+BROAD = 4
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,18 @@ class Misfit:
     def chi(self, field: torch.Tensor) -> float:
         return math.sqrt(float(self.residual(field).square_().mul_(self.weight).sum()) / self.count)
 
+    def broad_chi(self, field: torch.Tensor) -> float:
+        """χ of the residual's block sums: one for white noise, and more for errors of the model."""
+        blocks = tuple(min(BROAD, size) for size in self.data.shape)
+        sums = block_sums(self.residual(field).mul_(self._root_weight), blocks)
+        share = self.count / self.data.numel()
+        return math.sqrt(float(sums.square_().mean()) / (math.prod(blocks) * share))
+
+    def is_patterned(self, field: torch.Tensor) -> bool:
+        """Whether the residual is clearly not white."""
+        scatter = math.sqrt(BROAD**self.data.ndim / (2 * self.count))
+        return self.broad_chi(field) > (1.08 + 2 * scatter) * self.chi(field)
+
     def response(self, field: torch.Tensor) -> DetectorResponse:
         """The whole detector response under which `field` is compared with the data."""
         if self.drift is None:
@@ -185,7 +197,7 @@ class Misfit:
             return self
         bins = self.data.shape[-1]
         wavenumbers, basis = cosine_basis(bins, bins)
-        gains = ((wavenumbers + wavenumbers[1] * RAMP_LOW) / RAMP_KNEE).clamp_(max=1.0)
+        gains = ((wavenumbers + math.pi / bins) / RAMP_KNEE).clamp_(max=1.0)
         return replace(self, ramp=((basis.T * gains) @ basis).to(self.data.device))
 
     def without(self, hidden: torch.Tensor) -> Misfit:

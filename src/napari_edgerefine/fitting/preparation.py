@@ -19,8 +19,11 @@ from napari_edgerefine.fitting.response import DetectorResponse, Drift, match_un
 from napari_edgerefine.operators.base import LinearOperator, Operator
 from napari_edgerefine.problem import Problem
 
-#: The default weight of total variation, as a share of the force that noise exerts on a voxel.
-TV_PER_NOISE_FORCE = 0.2
+#: Shares of the force that noise exerts on a voxel: enough to keep an ill-posed fit in check, and
+#: enough to flatten the noise itself.
+TV_LEAST, TV_MOST = 0.17, 0.8
+#: What a voxel face of a full-contrast edge plausibly costs, in half squared noise deviations.
+TV_PLAUSIBLE = 0.9
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,17 @@ def prepare(
         misfit,
         anchor,
         tuple(side / min(problem.spacing) for side in problem.spacing),
-        TV_PER_NOISE_FORCE * force if tv is None else tv * units.scale,
+        _default_tv(force) if tv is None else tv * units.scale,
         problem.l1 * units.scale,
         None if problem.support is None else torch.from_numpy(problem.support).to(where),
         min(max(units.inside(span[0]), misfit.bounds[0]), misfit.bounds[1]),
         force,
     )
     return objective, law
+
+
+def _default_tv(noise_force: float) -> float:
+    return max(TV_LEAST * noise_force, min(TV_MOST * noise_force, TV_PLAUSIBLE))
 
 
 def _try(operator: Operator, field: torch.Tensor, units: Units) -> None:

@@ -14,6 +14,9 @@ from napari_edgerefine.operators.base import LinearOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job
 
+#: An object has about this many times the contrast that the spread of its data shows.
+CONTRAST_PER_SPREAD = 4.0
+
 
 def smooth_start_steps(
     problem: Problem, device: str, known: Instrument | None = None
@@ -34,7 +37,7 @@ def flat_objective(problem: Problem, device: str, known: Instrument | None = Non
         data = problem.data[measured].astype(np.float64)
         flat = operator(np.ones(problem.shape, np.float32))[measured].astype(np.float64)
         if (size := math.sqrt(np.mean(flat**2))) > 0:
-            scale = (float(data.std()) or 1.0) / size
+            scale = CONTRAST_PER_SPREAD * (float(data.std()) or 1.0) / size
             if operator.response == "linear" or not operator.checks_physics:
                 level = float(np.mean(data * flat)) / size**2
     if low is not None and high is not None and not low < level < high:

@@ -10,9 +10,10 @@ from napari_edgerefine.options import Options, option
 from napari_edgerefine.refinement.evidence import Evidence, Volumes
 
 #: Standard errors by which held-out data must favour one field to count as a clear win or loss.
-CLEAR = 2.0
-#: Standard deviations of χ² beyond which a loss of fit is not noise.
-FAR = 4.0
+CLEAR_WIN, CLEAR_LOSS = 2.0, 3.0
+#: A loss of fit is not noise beyond this many standard deviations of χ, and beyond this share,
+#: which is about how well a noise level and a voxelised model are ever known.
+FAR, LEAST_EXCESS = 4.0, 0.025
 
 
 @dataclass(frozen=True)
@@ -102,16 +103,21 @@ def run_checks(
         Check(Rule.ORDER.value, gap, 0.0, gap > 0),
     ]
     if acceptance.held_out:
-        checks.append(_at_most(Rule.NOISE, ((chi / floor) ** 2 - 1) * math.sqrt(count / 2), FAR))
+        excess = max(FAR / math.sqrt(2 * count), LEAST_EXCESS)
+        # One who widens the tolerance expects that much model error.
+        excess += max(acceptance.fit_tolerance - Acceptance.fit_tolerance, 0.0)
+        checks.append(_at_most(Rule.NOISE, chi, floor * (1 + excess)))
         if evidence.held_out is not None:
             advantage = evidence.held_out.advantage
-            checks.append(Check(Rule.HELD_OUT.value, advantage, -CLEAR, advantage >= -CLEAR))
+            checks.append(
+                Check(Rule.HELD_OUT.value, advantage, -CLEAR_LOSS, advantage >= -CLEAR_LOSS)
+            )
     return tuple(checks)
 
 
 def vouched_for(checks: tuple[Check, ...]) -> bool:
     """Whether held-out data clearly favour the refined field."""
-    return any(check.name == Rule.HELD_OUT and check.value > CLEAR for check in checks)
+    return any(check.name == Rule.HELD_OUT and check.value > CLEAR_WIN for check in checks)
 
 
 def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:
@@ -120,12 +126,15 @@ def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:
     return tuple(check for check in checks if not check.passed and check.name not in outweighed)
 
 
-def in_doubt(evidence: Evidence, checks: tuple[Check, ...]) -> bool:
-    """Whether held-out data could change the verdict."""
-    failed = objections(checks)
-    if failed:
-        return all(check.name in FIT_RULES for check in failed)
-    return evidence.refined.chi > 1.0
+def in_doubt(checks: tuple[Check, ...], *, patterned: bool) -> bool:
+    """Whether held-out data could change the verdict. A `patterned` residual casts doubt too."""
+    return only_fit_objections(checks) if objections(checks) else patterned
+
+
+def only_fit_objections(checks: tuple[Check, ...]) -> bool:
+    """Whether the refinement is refused, but for nothing other than how it fits or predicts."""
+    failed = {check.name for check in objections(checks)}
+    return bool(failed) and failed <= {*FIT_RULES, Rule.HELD_OUT}
 
 
 def reference_chi(evidence: Evidence, acceptance: Acceptance, *, noise_given: bool) -> float:

@@ -16,6 +16,7 @@ from napari_edgerefine.fitting.voxels import Voxels, coarse_to_fine
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement import nested, neural_phi, outlines
+from napari_edgerefine.refinement.bending import BendingPrior
 from napari_edgerefine.refinement.method import Candidate, PhaseMethod, Task, check_indices
 from napari_edgerefine.refinement.searched_surfaces import SearchedSurfaces, first_values
 from napari_edgerefine.refinement.surfaces import Surfaces
@@ -25,13 +26,16 @@ PLAIN_STEPS = 200
 SURFACE_STEPS = 80
 #: The pull of the wells in the start, over the weight of total variation.
 WELLS = 0.25
-PERIMETER = 0.3
-PERIMETER_TV = 0.0
+#: The cost of a voxel face between the outer phases, in units of half a squared noise deviation.
+PERIMETER = 0.5
 #: Sizes are capped, so that one large object does not smooth the small ones away.
 LARGEST_SIZE = 10.0
-UNCERTAIN = 0.38
-ERROR_POWER = 2.0
+#: The variance of an interface's position, in squared ramp widths, when noise pulls on a voxel
+#: with a force of one. Drawing that much softer gives the least squared error.
+UNCERTAINTY = 0.38
+#: A free phase starts this close to its neighbour's value, so as to keep its faint parts.
 FREE_CUT = 0.1
+MILD = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,48 +101,55 @@ class LevelSet(PhaseMethod):
     def _regular(self, task: Task) -> Job[Candidate]:
         objective = task.objective
         field, values, best = yield from portion(self._convex_start(task), 0.0, 0.4)
+        doubt = _doubt(objective, field)
+        model, sizes = self._surfaces(task, field, values, doubt)
+        del field
+        steps = self.steps or SURFACE_STEPS
+        if objective.curved:
+            steps = self.steps or for_grid(steps, objective)
+            yield from portion(descend(model, objective.misfit, steps, "Sharpening"), 0.4, 1.0)
+        else:
+            job = descend(model, objective.misfit, steps - steps // 2, "Sharpening")
+            yield from portion(job, 0.4, 0.7)
+            # The soft start hides much of the model's error, which only shows now.
+            model.stiffen(max(_doubt(objective, model.result()) / (MILD * doubt), 1.0))
+            yield from portion(descend(model, objective.misfit, steps // 2, "Sharpening"), 0.7, 1.0)
+        return Candidate(*model.drawing(point=self.render == "point"), best, sizes)
+
+    def _surfaces(
+        self, task: Task, field: torch.Tensor, values: torch.Tensor, doubt: float
+    ) -> tuple[Surfaces, tuple[float, ...]]:
+        objective = task.objective
         # A soft field may fall well short of a phase's value.
         reached = values.clamp(field.min(), field.max())
         cuts = (reached[1:] + reached[:-1]) / 2
-        free = {}
-        for phase in self.free_phases:
-            # A free phase can do without its own bright or dim voxels only if they lie inside it.
-            if phase and phase - 1 not in self.free_phases:
-                cuts[phase - 1] = torch.lerp(values[phase - 1], values[phase], FREE_CUT)
-            if phase < len(cuts) and phase + 1 not in self.free_phases:
-                cuts[phase] = torch.lerp(values[phase + 1], values[phase], FREE_CUT)
-            free[phase] = field.clone()
+        for lower in range(len(cuts)):
+            free_below, free_above = lower in self.free_phases, lower + 1 in self.free_phases
+            if free_below != free_above:
+                share = FREE_CUT if free_above else 1 - FREE_CUT
+                cuts[lower] = torch.lerp(values[lower], values[lower + 1], share)
         functions = outlines.level_functions(field, reached, cuts)
+        found = (max(outlines.feature_size(each, objective.scales), 1.0) for each in functions)
         sizes = task.feature_sizes or tuple(
-            1
-            / math.hypot(1 / max(outlines.feature_size(f, objective.scales), 1.0), 1 / LARGEST_SIZE)
-            for f in functions
+            1 / math.hypot(1 / size, 1 / LARGEST_SIZE) for size in found
         )
-        # Misfit beyond the noise is model error, against which the priors must hold as well.
-        doubt = max(best, 1.0) ** ERROR_POWER
-        if isinstance(self.perimeter, float | int):
-            perimeter = self.perimeter
-        elif free:
-            perimeter = 2 * objective.tv
+        if self.perimeter != "auto":
+            perimeter = float(self.perimeter)
+        elif self.free_phases:
+            perimeter = 2 * objective.tv  # It has to smooth the free phases as well.
         else:
-            perimeter = PERIMETER * doubt + PERIMETER_TV * objective.tv
-        blur = math.sqrt(1 + min(UNCERTAIN / objective.noise_force**2, 1.0))
+            perimeter = PERIMETER * doubt
         model = (SearchedSurfaces if objective.curved else Surfaces)(
             objective,
             functions,
             values,
             self.learned(task),
-            free,
+            {phase: field.clone() for phase in self.free_phases},
             objective.variation(perimeter),
-            sizes,
-            self.smoothness * doubt,
-            blur,
+            [BendingPrior(size, self.smoothness * doubt, objective.sides) for size in sizes],
+            math.sqrt(1 + UNCERTAINTY / max(objective.noise_force**2, UNCERTAINTY)),
         )
-        del field, functions, free
-        steps = for_grid(SURFACE_STEPS, objective) if objective.curved else SURFACE_STEPS
-        job = descend(model, objective.misfit, self.steps or steps, "Sharpening")
-        yield from portion(job, 0.4, 1.0)
-        return Candidate(*model.drawing(point=self.render == "point"), best, sizes)
+        return model, sizes
 
     def _convex_start(self, task: Task) -> Job[tuple[torch.Tensor, torch.Tensor, float]]:
         steps, stage = self.budget(task), "Finding the phases"
@@ -181,3 +192,8 @@ class LevelSet(PhaseMethod):
             steps=self.steps or PLAIN_STEPS,
         )
         return (yield from portion(job, begun, 1.0))
+
+
+def _doubt(objective: Objective, field: torch.Tensor) -> float:
+    """How much more than noise the priors must withstand, given the misfit that is left."""
+    return max(objective.misfit.broad_chi(field), 1.0) ** 2

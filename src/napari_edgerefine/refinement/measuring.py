@@ -12,14 +12,22 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.progress import Job, portion
-from napari_edgerefine.refinement.acceptance import Acceptance, in_doubt, run_checks
+from napari_edgerefine.refinement.acceptance import (
+    Acceptance,
+    Check,
+    in_doubt,
+    only_fit_objections,
+    run_checks,
+    vouched_for,
+)
 from napari_edgerefine.refinement.control import Continue
-from napari_edgerefine.refinement.evidence import Evidence, Fit, Volumes
+from napari_edgerefine.refinement.evidence import Evidence, Fit, HeldOut, Volumes
 from napari_edgerefine.refinement.held_out import Trial, prepare_trial
 from napari_edgerefine.refinement.level_set import LevelSet
 from napari_edgerefine.refinement.method import Candidate, Method, PhaseMethod
+from napari_edgerefine.refinement.psf_width import refitted_blur
 from napari_edgerefine.refinement.report import Context
-from napari_edgerefine.refinement.setup import Setup
+from napari_edgerefine.refinement.setup import Setup, set_up
 
 #: The part of the field, and the part of the data, that the evidence is taken on.
 Core: TypeAlias = tuple[tuple[slice, ...], tuple[slice, ...]]
@@ -60,24 +68,59 @@ class Examiner:
         if is_control:
             candidate = control
         evidence, context = self._evidence(candidate, control), self._context(method, candidate)
-        if not is_control and self._wants_held_out(evidence, context):
-            if steps not in self._trials:
-                self._trials[steps] = yield from portion(
-                    prepare_trial(setup.task, steps), 0.75, 0.87
-                )
-            if (trial := self._trials[steps]) is not None:
-                held_out = yield from portion(trial.judge(method), 0.87, 1.0)
-                evidence = replace(evidence, held_out=held_out)
+        if not is_control and self._wants_held_out(candidate, evidence, context):
+            held_out = yield from portion(self._hold_out(method), 0.75, 0.9)
+            evidence = replace(evidence, held_out=held_out)
+            if self._voxels == () and only_fit_objections(self._checks(evidence, context)):
+                job = self._with_fitted_width(method, evidence, context)
+                evidence, context = yield from portion(job, 0.9, 1.0)
         labels = candidate.labels.cpu().numpy()
         fields = setup.array(candidate.field), setup.array(control.field)
         return Measured(fields[0], labels, fields[1], evidence, context)
 
-    def _wants_held_out(self, evidence: Evidence, context: Context) -> bool:
+    def _checks(self, evidence: Evidence, context: Context) -> tuple[Check, ...]:
+        values, given = context.calibration.values, self.setup.noise is None
+        return run_checks(evidence, values, self.acceptance, noise_given=given)
+
+    def _wants_held_out(self, candidate: Candidate, evidence: Evidence, context: Context) -> bool:
         if not self.acceptance.held_out:
             return False
-        values, given = context.calibration.values, self.setup.noise is None
-        checks = run_checks(evidence, values, self.acceptance, noise_given=given)
-        return self.acceptance.always_hold_out or in_doubt(evidence, checks)
+        patterned = self.setup.task.objective.misfit.is_patterned(candidate.field)
+        doubtful = in_doubt(self._checks(evidence, context), patterned=patterned)
+        return self.acceptance.always_hold_out or doubtful
+
+    def _hold_out(self, method: Method) -> Job[HeldOut | None]:
+        if method.steps not in self._trials:
+            job = prepare_trial(self.setup.task, method.steps)
+            self._trials[method.steps] = yield from portion(job, 0.0, 0.5)
+        trial = self._trials[method.steps]
+        return None if trial is None else (yield from portion(trial.judge(method), 0.5, 1.0))
+
+    def _with_fitted_width(
+        self, method: Method, evidence: Evidence, context: Context
+    ) -> Job[tuple[Evidence, Context]]:
+        """Repeat the held-out check with a fitted PSF width, if that may be all that is wrong.
+
+        A free grid makes up for a wrong width and a sharp field cannot, so under the wrong width
+        the check says little about whether the object has edges.
+        """
+        setup = self.setup
+        blur = yield from portion(refitted_blur(setup.problem, len(setup.levels.values)), 0.0, 0.5)
+        if blur is None:
+            return evidence, context
+        smooth, device = setup.array(setup.task.smooth), str(setup.task.smooth.device)
+        problem = setup.problem.replace(operator=blur)
+        refitted = set_up(problem, smooth, method, setup.levels, "auto", device, self.acceptance)
+        job = Examiner(refitted, self.acceptance, None)._hold_out(method)
+        second = replace(evidence, held_out=(yield from portion(job, 0.5, 1.0)))
+        if not vouched_for(self._checks(second, context)):
+            return evidence, context
+        sigmas = ", ".join(f"{sigma:.3g}" for sigma in np.multiply(blur.width, problem.spacing))
+        hint = (
+            f"The edges call for a blur of σ = ({sigmas}), not the one given, and the held-out "
+            "check used that width. Run again with it for a far better result."
+        )
+        return second, replace(context, hints=(hint,))
 
     def _evidence(self, candidate: Candidate, control: Candidate) -> Evidence:
         task = self.setup.task

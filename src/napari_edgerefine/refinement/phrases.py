@@ -59,8 +59,9 @@ def advice(
         steps.append("If the image is blurred, choose the blur physics and give or fit its width.")
     elif steps and evidence.control.chi > 1.2:
         steps.append(
-            f"Even the control misses the data (χ {evidence.control.chi:.3g}), so the physics or "
-            "the noise level is off. Look at the residual with Check model."
+            f"Even the control misses the data (χ {evidence.control.chi:.3g}), so the physics "
+            "(PSF, boundary, geometry) or the noise level is off. Look at the residual with Check "
+            "model."
         )
     elif steps:
         steps.append(

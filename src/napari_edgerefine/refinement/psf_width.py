@@ -67,6 +67,23 @@ def fit_gaussian_width_steps(
     return tuple(widths.tolist())
 
 
+def refitted_blur(problem: Problem, phases: int) -> Job[Blur | None]:
+    """The problem's Gaussian blur with a fitted width, if that differs by a believable amount."""
+    blur = problem.operator
+    if not isinstance(blur, Blur) or min(blur.width) < NARROWEST:
+        return None
+    gaussian = Blur.gaussian(blur.shape, blur.width)
+    if abs(gaussian.psf.max() / blur.psf.max() - 1) > 0.05:
+        return None
+    try:
+        widths = yield from fit_gaussian_width_steps(problem, levels=phases)
+    except InputError:  # The busiest part lacks a phase.
+        return None
+    change = np.abs(np.log(np.divide(widths, problem.spacing) / blur.width)).max()
+    believable = np.log(1.04) < change < np.log(2.0)
+    return Blur.gaussian(blur.shape, widths, problem.spacing, blur.boundary) if believable else None
+
+
 def _busiest(image: Array) -> tuple[slice, ...]:
     """The block of at most `MOST_VOXELS` whose values vary most."""
     counts = np.ones(image.ndim, int)

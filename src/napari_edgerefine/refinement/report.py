@@ -44,13 +44,16 @@ class Context:
     roles: tuple[str, ...]
     calibration: Calibration
     notes: tuple[str, ...]
+    hints: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Context:
-        converted: dict[str, Any] = {n: tuple(stored[n]) for n in ("spacing", "roles", "notes")}
+        converted: dict[str, Any] = {
+            n: tuple(stored[n]) for n in ("spacing", "roles", "notes", "hints")
+        }
         converted["calibration"] = Calibration.from_dict(stored["calibration"])
         return cls(**{**stored, **converted})
 
@@ -212,7 +215,7 @@ def conclude(evidence: Evidence, context: Context, acceptance: Acceptance) -> Re
         not objections(checks),
         phrases.verdict(evidence, checks, checks_physics=context.checks_physics),
         checks,
-        phrases.advice(evidence, checks, checks_physics=context.checks_physics),
+        context.hints + phrases.advice(evidence, checks, checks_physics=context.checks_physics),
         evidence,
         context,
     )

@@ -77,6 +77,8 @@ def set_up(
         levels = Levels(known.start_values, known.thresholds)
     elif not isinstance(levels, Levels):
         levels = estimate_levels(field, levels, threshold)
+    if problem.assumes_light and levels.values[0] < -0.1 * (levels.values[-1] - levels.values[0]):
+        problem = problem.replace(bounds=(None, None))  # The smooth field is in other units.
     phases = _within(levels, problem)
     method.check_phases(len(phases.values))
     values = phases.values if known is None else known.values

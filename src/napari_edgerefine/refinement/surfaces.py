@@ -43,8 +43,7 @@ class Surfaces:
         learned: torch.Tensor,
         free: dict[int, torch.Tensor],
         variation: Variation,
-        sizes: tuple[float, ...],
-        strength: float,
+        priors: list[BendingPrior],
         blur: float,
     ) -> None:
         self._objective, self._variation, self._blur = objective, variation, blur
@@ -52,7 +51,6 @@ class Surfaces:
         self.values = Momentum(values, INERTIA)
         self._free = {phase: Momentum(field, 0.95) for phase, field in free.items()}
         self._unit = (1.0,) * len(objective.shape)
-        priors = [BendingPrior(size, strength, objective.sides) for size in sizes]
         # Modes that cost more than the data could ever pay are left out.
         felt = float(objective.stiffness.mean())
         highest = max(prior.wavenumber_costing(felt) for prior in priors)
@@ -92,6 +90,13 @@ class Surfaces:
         force.addcmul_(self._prior, self._modes.ahead)
         self._modes.advance(self._modes.ahead - self._mode_damper.step(force, self._steps))
         del self._shares, self._bands, self._layers
+
+    def stiffen(self, factor: float) -> None:
+        """Multiply the priors on the interfaces."""
+        self._prior *= factor
+        self._steps = 1 / (self._data_curvature + self._prior)
+        if not self._free:
+            self._variation = self._objective.variation(self._variation.weight * factor)
 
     def result(self) -> torch.Tensor:
         return self.drawing(point=False)[0]
@@ -196,7 +201,8 @@ class Surfaces:
             if done > 1:
                 gain = torch.linalg.vector_norm(probe, dim=axes, keepdim=True)
                 bound = (bound * gain / STEP).clamp(min=least)
-        self._steps = 1 / (bound * shape + self._prior)
+        self._data_curvature = bound * shape
+        self._steps = 1 / (self._data_curvature + self._prior)
         self._calls = 0
 
 
