@@ -1,6 +1,6 @@
 """How long the main dock makes its user wait. Needs a screen: `xvfb-run -a` gives one.
 
-Times are those of the GUI thread. The canvas is kept from painting, since a software renderer
+The canvas is kept from painting, since a software renderer
 would dominate every figure.
 """
 
@@ -26,7 +26,13 @@ def record(work, seconds, target=""):
 
 
 def wait_until(condition):
-    """Run the event loop until `condition` holds. Returns the time taken and the longest stall."""
+    """The time until `condition` holds, and the longest stall on the way."""
+    gaps = event_gaps(condition)
+    return gaps.sum(), gaps.max()
+
+
+def event_gaps(condition):
+    """Run the event loop until `condition` holds, and time each of its turns."""
     loop, timer, ticks = QEventLoop(), QTimer(), [time.perf_counter()]
 
     def tick():
@@ -39,7 +45,7 @@ def wait_until(condition):
     timer.start(5)
     loop.exec()
     timer.stop()
-    return ticks[-1] - ticks[0], float(np.diff(ticks).max())
+    return np.diff(ticks)
 
 
 def settle():
@@ -83,9 +89,10 @@ def measure_histogram(viewer, dock):
     volume = np.tile(blurred_volume((64, 128, 128)), (8, 4, 4))
     dock.data_page.smooth.set_layer(viewer.add_image(volume, contrast_limits=(0, 1)))
     page = dock.phases_page
-    with timed("First histogram and overlay, 512³", "≤ 300 ms"):
+    with timed("First histogram, 512³", "≤ 300 ms"):
         dock.tabs.setCurrentWidget(page)
         wait_until(lambda: page.levels is not None)
+    record("Its first overlay, after that", wait_until(lambda: not page.reader.busy)[0])
     for ndisplay in (2, 3):
         viewer.layers[0].visible = ndisplay == 2
         viewer.dims.ndisplay = ndisplay
@@ -117,10 +124,9 @@ def measure_run(viewer, dock):
     with timed("First preview of a run, 1 M voxels", "≤ 1000 ms"):
         dock.run_button.click()
         _, first_stall = wait_until(lambda: "refining…" in viewer.layers)
-    _, stall = wait_until(lambda: dock.worker.bar.value() > 90 or not dock.worker.busy)
-    record("Longest stall up to the first preview", first_stall, "≤ 100 ms")
-    record("Longest stall after it, while running", stall, "≤ 100 ms")
-    record("Longest stall while the results are added", finished(dock)[1])
+    stalls = event_gaps(lambda: not dock.worker.busy)
+    record("Longest stall while running", max(first_stall, *stalls[:-1]), "≤ 100 ms")
+    record("Adding the results to the viewer", stalls[-1])
     dock.run_button.click()
     wait_until(lambda: "refining…" in viewer.layers)
     with timed("Cancel, 1 M voxels", "≤ 500 ms"):

@@ -1,22 +1,45 @@
+import gc
+import importlib
 import threading
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
+from qtpy.QtWidgets import QApplication, QFileDialog
 from scipy.ndimage import gaussian_filter
 
 
+@pytest.fixture(scope="package", autouse=True)
+def _quick_collections():
+    """napari collects garbage at every removal of a layer. Leave the imports' objects out of it."""
+    for name in ("torch", "napari.qt", "napari_edgerefine.widgets.refine_dock"):
+        importlib.import_module(name)
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture
-def viewer(make_napari_viewer_proxy, qtbot):
+def viewer(make_napari_viewer_proxy, qtbot, request):
     """A real, shown viewer behind the public-only proxy that docks get."""
     viewer = make_napari_viewer_proxy(show=True)
+    if "painted" not in request.fixturenames:
+        for widget in QApplication.allWidgets():
+            if isinstance(widget, QOpenGLWidget):
+                widget.setUpdatesEnabled(False)
     yield viewer
     viewer.window.remove_dock_widget("all")
     qtbot.waitUntil(
         lambda: all(thread.name != "edgerefine" for thread in threading.enumerate()), timeout=60_000
     )
+
+
+@pytest.fixture
+def painted():
+    """Lets the canvas paint, which without a graphics card is most of a test's time."""
 
 
 @pytest.fixture

@@ -6,6 +6,9 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+from qtpy.QtCore import QEvent
+from qtpy.QtGui import QFocusEvent
+from qtpy.QtWidgets import QApplication
 from scipy.ndimage import gaussian_filter
 from skimage.transform import radon
 
@@ -175,7 +178,7 @@ def test_physics_registered_from_the_console_appears_and_runs(viewer, ready, dis
     physics = registry.register_operator("Half <b>light", halved)
     request.addfinalizer(lambda: registry.unregister(physics.key))
     box = ready.data_page.physics.chooser.box
-    ready.data_page.physics.chooser.refresh()
+    QApplication.sendEvent(box, QFocusEvent(QEvent.Type.FocusIn))
     box.setCurrentText("Half <b>light")
     viewer.layers["data"].data = (disc.truth + disc.data - disc.smooth) / 2
     assert run(ready, wait).outcome.report.phase_values[1] == pytest.approx(1, abs=0.05)

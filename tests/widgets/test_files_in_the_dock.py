@@ -1,6 +1,7 @@
 """Samples, scans, saved runs, series and tiles, through the window."""
 
 import csv
+import functools
 import json
 
 import dask.array as da
@@ -15,6 +16,7 @@ from scipy.ndimage import gaussian_filter
 
 from napari_edgerefine import memory, operators
 from napari_edgerefine.samples import catalogue
+from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.widgets.contributions import get_reader
 from napari_edgerefine.widgets.refine_dock import find_dock
 
@@ -33,7 +35,10 @@ def save(dock, title, wait):
     return wait(dock.worker)
 
 
-def test_each_sample_fills_the_dock_with_its_own_problem(viewer, qtbot):
+def test_each_sample_fills_the_dock_with_its_own_problem(viewer, qtbot, monkeypatch):
+    monkeypatch.setattr(catalogue, "load", functools.cache(catalogue.load))
+    # Any field will do as a start here, and reconstructing seven takes long.
+    monkeypatch.setattr(Sample, "smooth", property(lambda sample: sample.truth))
     for key in catalogue.SAMPLES:
         viewer.open_sample(PLUGIN, key)
         qtbot.wait(1)
@@ -46,8 +51,12 @@ def test_each_sample_fills_the_dock_with_its_own_problem(viewer, qtbot):
         np.testing.assert_allclose(found.operator(sample.truth), expected.operator(sample.truth))
         assert (found.spacing, found.unit) == (pytest.approx(expected.spacing), expected.unit)
         viewer.layers.clear()
+    viewer.open_sample(PLUGIN, "ct")
+    dock.data_page.data.set_layer(viewer.add_image(np.zeros((4, 4))))
+    assert dock.data_page.smooth.layer is dock.data_page.truth.layer is None
 
 
+@pytest.mark.usefixtures("painted")
 def test_a_sample_gives_an_accepted_result_with_one_click(viewer, wait):
     viewer.open_sample(PLUGIN, "blur2d")
     dock = find_dock(viewer)

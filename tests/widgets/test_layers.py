@@ -90,6 +90,7 @@ def test_a_bad_region_is_named(text):
         parse_region(text, (8, 8))
 
 
+@pytest.mark.usefixtures("painted")
 def test_a_layer_can_be_removed_while_its_new_data_wait_to_be_drawn(viewer, picker, qtbot):
     values = np.random.default_rng(0).random((40, 50), np.float32)
     viewer.add_image(np.ones((40, 50)), contrast_limits=(0, 1))

@@ -41,6 +41,7 @@ def test_untouched_estimates_are_left_to_the_run(ready, page, qtbot):
     assert (ready.settings().levels, ready.settings().threshold) == (2, "auto")
 
 
+@pytest.mark.usefixtures("painted")
 def test_a_drag_moves_the_field_the_overlay_and_the_run(viewer, ready, page, disc, qtbot, wait):
     drag(qtbot, page.histogram, page.levels.thresholds[0], 0.3)
     (threshold,) = ready.settings().threshold

@@ -151,6 +151,16 @@ def test_check_model_makes_a_start_and_shows_prediction_and_residual(viewer, rea
     )
 
 
+def test_a_start_made_here_is_not_used_for_other_physics(viewer, ready, wait):
+    page = ready.data_page
+    page.start_button.click()
+    wait(ready.worker)
+    page.truth.set_layer(viewer.layers["smooth"])
+    assert page.smooth.layer.name == "data smooth"
+    page.physics.chooser.form.fields["sigma"].value = 3.0
+    assert page.smooth.layer is None
+
+
 def test_compare_shows_one_table_and_one_grid(viewer, ready, wait):
     ready.method_page.compare_button.click()
     assert "accepted" in wait(ready.worker)

@@ -3,6 +3,7 @@ import threading
 import weakref
 
 import numpy as np
+import pytest
 
 from napari_edgerefine.operators.blur_physics import BlurPhysics
 from napari_edgerefine.widgets.refine_dock import open_dock
@@ -89,12 +90,14 @@ class User:
         self.dock.method_page.method.form.fields["steps"].value = 3
 
 
+@pytest.mark.usefixtures("painted")
 def test_five_hundred_random_actions(viewer, ready, disc, qtbot, wait, caplog):
     ready.method_page.method.form.fields["steps"].value = 3
     user = User(viewer, ready, disc, qtbot, wait)
-    actions = [user.run, user.run, user.other_job, user.cancel, user.finish, user.delete]
-    actions += [user.rename, user.swap, user.repair_inputs, user.change_dims, user.switch_tab]
-    actions += [user.edit_phases, user.tick, user.close_and_reopen]
+    # Actions that make napari build layers or a grid are slow, and so are drawn less often.
+    actions = [user.other_job, user.finish, user.repair_inputs, user.close_and_reopen]
+    actions += [user.delete, user.swap, user.switch_tab, user.tick] * 2
+    actions += [user.run, user.change_dims] * 3 + [user.cancel, user.rename, user.edit_phases] * 5
     for _ in range(500):
         user.any_of(actions)()
         qtbot.wait(1)

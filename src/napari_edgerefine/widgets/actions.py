@@ -102,7 +102,7 @@ class Actions:
             picker, viewer = self._dock.data_page.smooth, self._scene.viewer
             name = f"{request.data.name.removesuffix(' data')} smooth"
             layer = add_output(viewer, "image", *made, name)
-            picker.set_layer(layer, axes=made[1].kept)
+            self._dock.data_page.use_made_start(layer, made[1].kept)
             self._scene.adopt_start(layer)
             self._scene.show([layer])
             smooth = picker.snapshot()

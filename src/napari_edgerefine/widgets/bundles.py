@@ -117,7 +117,7 @@ def points_layer(
 
 
 def simulated_layers(key: str) -> list[LayerData]:
-    from napari_edgerefine.refinement.methods import LevelSet
+    from napari_edgerefine.refinement.level_set import LevelSet
     from napari_edgerefine.samples.catalogue import load
 
     sample = load(key)

@@ -65,7 +65,10 @@ class DataPage(QWidget):
         )
         self.draw_button = small_button("Draw", "Draw the support as shapes.", self._draw_support)
         self._lay_out()
-        for part in (*self._pickers().values(), self.physics, self.geometry_rows, self.model_rows):
+        self._made: tuple[Any, object] = (None, None)
+        parts: list[Any] = [self.physics, self.geometry_rows, self.model_rows]
+        for part in (*self._pickers().values(), *parts):
+            part.changed.connect(self._retire_start)
             part.changed.connect(self.changed)
         for picker in (self.data, self.smooth, self.truth, self.mask):
             picker.changed.connect(lambda picker=picker: self._match_parts(picker))
@@ -83,6 +86,11 @@ class DataPage(QWidget):
         """The picker of the layer that shows the field: without physics, the data are the field."""
         no_physics = self.physics.chooser.kind.key == "identity"
         return self.data if self.smooth.layer is None and no_physics else self.smooth
+
+    def use_made_start(self, layer: Any, axes: tuple[int, ...]) -> None:
+        """Pick a start made from the present data and physics, for as long as those hold."""
+        self.smooth.set_layer(layer, axes)
+        self._made = (layer, self._recipe())
 
     def values(self) -> dict[str, Any]:
         """This page's share of the settings."""
@@ -121,6 +129,19 @@ class DataPage(QWidget):
         for key in self.physics.inputs:
             values = bundle.inputs.attachments.get(key)
             self.physics.attach(key, layers.get(f"attachment:{key}"), values)
+
+    def _recipe(self) -> object:
+        with suppress(InputError):
+            attached = [picker.layer for picker in self.physics.pickers().values()]
+            return self.data.layer, self.data.selection, attached, self.values()
+        return None
+
+    def _retire_start(self) -> None:
+        layer, recipe = self._made
+        if layer is not None and self.data.layer is not None and recipe != self._recipe():
+            self._made = (None, None)
+            if self.smooth.layer == layer:
+                self.smooth.set_layer(None)
 
     def _pickers(self) -> dict[str, LayerPicker]:
         return {

@@ -59,7 +59,8 @@ class Filler(QObject):
             values, layer = recipe.attachments.get(attachment.key), None
             if values is not None and attachment.kind == "image":
                 spacing = recipe.attachment_spacings.get(attachment.key)
-                place = Placement.plain(spacing or (1.0,) * values.ndim, spacing and settings.unit)
+                unit = None if spacing is None else settings.unit
+                place = Placement.plain(spacing or (1.0,) * values.ndim, unit)
                 layer = add_output(
                     dock.viewer, "image", values, place, attachment.label, visible=False
                 )
@@ -75,12 +76,21 @@ class Filler(QObject):
             self._dock.data_page.data.offer(event.value)
 
     def _data_picked(self) -> None:
-        layer = self._dock.data_page.data.layer
+        """A bundle's data bring the rest of it along; other data send it away."""
+        page = self._dock.data_page
+        layer = page.data.layer
         tag = None if layer is None else layer.metadata.get(TAG)
         if tag and tag.role == "data" and tag.bundle is not self._current:
             self._fill(tag.bundle)
-        elif not tag:
+        elif not tag and self._current is not None:
             self._current = None
+            for picker in (page.smooth, page.truth, page.support):
+                if (
+                    layer is not None
+                    and picker.layer is not None
+                    and picker.layer.metadata.get(TAG)
+                ):
+                    picker.set_layer(None)
 
     def _fill(self, bundle: Bundle) -> None:
         self._current = bundle

@@ -1,4 +1,4 @@
-"""Importing torch in the background without freezing the window.
+"""Large imports in the background without freezing the window.
 
 A thread is not enough: Python holds its lock while it links torch's libraries, and during each of
 the full garbage collections that so many new objects set off.
@@ -15,6 +15,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from napari_edgerefine.progress import Job, Progress
+
+# napari imports these in the GUI thread when it makes its first Labels layer.
+_FOR_LABELS = ("pandas", "skimage.color.colorconv")
+
+
+def labels_loaded() -> bool:
+    return all(name in sys.modules for name in _FOR_LABELS)
+
+
+def load_for_labels() -> Job[None]:
+    if labels_loaded():
+        return
+    yield Progress("preparing labels", 0)
+    with _collector_paused():
+        for name in _FOR_LABELS:
+            importlib.import_module(name)
 
 
 def load_torch() -> Job[None]:

@@ -30,12 +30,14 @@ class Phases:
     @classmethod
     def of(
         cls,
-        levels: int | tuple[float | None, ...],
+        levels: int | Literal["auto"] | tuple[float | None, ...],
         threshold: Any = "auto",
         fixed: tuple[int, ...] = (),
         free: tuple[int, ...] = (),
     ) -> Self:
-        values = (None,) * levels if isinstance(levels, int) else levels
+        values = (
+            levels if isinstance(levels, tuple) else (None,) * (2 if levels == "auto" else levels)
+        )
         if isinstance(threshold, float):
             threshold = (threshold,)
         modes: list[Mode] = [

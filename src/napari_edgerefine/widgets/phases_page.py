@@ -16,6 +16,7 @@ from napari_edgerefine.widgets import controls
 from napari_edgerefine.widgets.controls import Rows, button, column, narrow, row, tick_box
 from napari_edgerefine.widgets.histogram import Histogram
 from napari_edgerefine.widgets.layers import TRANSIENT, LayerPicker
+from napari_edgerefine.widgets.loading import labels_loaded, load_for_labels
 from napari_edgerefine.widgets.overlay import PhaseOverlay
 from napari_edgerefine.widgets.phase_table import PhaseTable
 from napari_edgerefine.widgets.phases import (
@@ -138,13 +139,13 @@ class PhasesPage(QWidget):
             self.view_changed.emit,
         )
         content = controls.page(
-            self.reader,
             self.histogram,
             row(*self.rule_buttons.values()),
             Rows({"Phases": row(self.count, narrow(self.overlay_box))}),
             self.table,
             Rows({"Known volume": row(self.volumes, narrow(self.volume_button))}),
             self.preview_box,
+            self.reader,
         )
         column(content, parent=self)
 
@@ -215,6 +216,8 @@ class PhasesPage(QWidget):
         if self.levels is None or self._smooth is None or not self.overlay_box.isChecked():
             if layer is not None and layer.visible:
                 layer.visible = False
+        elif not labels_loaded():
+            self.reader.start("Preparing", load_for_labels, lambda _: self._show(), gives_way=True)
         elif self._overlay is None or layer is None:
             self._add_overlay(self._smooth, self.levels)
         else:

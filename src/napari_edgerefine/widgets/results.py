@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from qtpy.QtCore import QTimer
 
-from napari_edgerefine.arrays import Array
+from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.widgets.background import single_step
 from napari_edgerefine.widgets.geometry import Frame, line_profile
@@ -94,8 +96,22 @@ class Results:
             self._scene.drop(*set(self._keys) - {"refined", "labels"})
         self._live = True
         style = {"metadata": {TRANSIENT: True}, **look_of(origin.layer)}
-        layer = self._scene.put("refined", "image", field, origin.placement, "refining…", **style)
-        self._scene.show([origin.layer, layer], grid=True)
+        self._scene.put("refined", "image", field, origin.placement, "refining…", **style)
+        # In a turn of its own, as adding a layer and building a grid each take most of a stall.
+        QTimer.singleShot(10, partial(self._arrange_live, origin, field.shape))
+
+    def _arrange_live(self, origin: Origin, shape: Shape) -> None:
+        if not self._live:
+            return
+        shown, labels = [origin.layer, self._scene.get("refined")], self._scene.get("labels")
+        if labels is not None and labels.visible:
+            # Emptied rather than hidden, so that the grid need not be built again, twice.
+            empty = np.zeros(shape, np.uint8)
+            place = origin.placement
+            shown.append(
+                self._scene.put("labels", "labels", empty, place, "labels…", **phase_look())
+            )
+        self._scene.show(shown, grid=True)
 
     def abandon_run(self) -> None:
         """After a run that gave no result, bring back the one before it."""
@@ -107,7 +123,7 @@ class Results:
         elif self.run is not None:
             self._page.show_report(self._html, refused=not self._accepted, tools=True)
         elif self._live:
-            self._scene.drop("refined")
+            self._scene.drop("refined", "labels")
         self._awaited = self._live = False
 
     def add_refinement(self, candidate: Array, labels: Array) -> None:

@@ -114,11 +114,17 @@ class Scene:
         if not shown:
             return
         related = [*self._inputs(), *self._outputs.values()]
-        for layer in present:
-            wanted = layer in shown
-            if layer.visible != wanted and (wanted or layer in related or TAG in layer.metadata):
-                layer.visible = wanted
+        switched = [
+            layer
+            for layer in present
+            if layer.visible != (layer in shown)
+            and (layer in shown or layer in related or TAG in layer.metadata)
+        ]
         grid = grid and len(shown) > 1
+        # While its grid is on, napari builds a new one, and keeps the old, at each new shape.
+        self.viewer.canvas.grid.enabled = grid and not switched
+        for layer in switched:
+            layer.visible = not layer.visible
         self.viewer.canvas.grid.enabled = grid
         self.shown = [layer.name for layer in present if layer in shown]
         self._frame(shown[0], len(shown) if grid else 1, centred)

@@ -233,9 +233,8 @@ def convert_lengths(
     """Lengths in the `target` unit; unchanged where either unit is unknown."""
     if unit is None or target is None:
         return lengths
-    registry: Any = pint.get_application_registry()
     try:
-        return _rounded([registry.Quantity(length, unit).m_as(target) for length in lengths])
+        return _rounded([pint.Quantity(length, unit).m_as(target) for length in lengths])
     except (pint.PintError, ValueError, TypeError):
         raise InputError(f"{unit} cannot be converted to {target!r}. Use nm, um or mm.") from None
 

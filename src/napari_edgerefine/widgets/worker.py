@@ -1,9 +1,11 @@
 """The one worker of every dock: a job in the background, its progress, Cancel and a message."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeVar
+from weakref import WeakSet
 
 from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtGui import QHideEvent
@@ -44,6 +46,9 @@ class Worker(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._job: BackgroundJob[Any] | None = None
+        # No method of this widget can run once it is destroyed.
+        self._unfinished: WeakSet[BackgroundJob[Any]] = WeakSet()
+        self.destroyed.connect(partial(_cancel_all, self._unfinished))
         self._listeners: _Listeners | None = None
         self._title = ""
         self._gives_way = False
@@ -105,7 +110,7 @@ class Worker(QWidget):
         self.bar.setRange(0, 0)
         self._progress.show()
         self._job = BackgroundJob(make_job, previews=preview is not None, fits=fit is not None)
-        self._on_destroyed = self.destroyed.connect(_canceller(self._job))
+        self._unfinished.add(self._job)
         self._timer.start()
         self.busy_changed.emit(True)
         return True
@@ -165,7 +170,6 @@ class Worker(QWidget):
 
     def _finish(self, job: BackgroundJob[Any], listeners: _Listeners) -> None:
         self._timer.stop()
-        self.disconnect(self._on_destroyed)
         self._job = self._listeners = None
         queued, self._queued = self._queued, None
         if queued is not None:
@@ -183,8 +187,9 @@ class Worker(QWidget):
             self.say(job.error, "error")
 
 
-def _canceller(job: BackgroundJob[Any]) -> Callable[..., None]:
-    return lambda *_: job.cancel()
+def _cancel_all(jobs: Iterable[BackgroundJob[Any]], *_: object) -> None:
+    for job in jobs:
+        job.cancel()
 
 
 def _duration(seconds: float) -> str:
