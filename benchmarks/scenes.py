@@ -81,18 +81,18 @@ def measured_psf():
     """The reference data's image of a bead, cleaned and centred."""
     import tifffile
 
-    image = tifffile.imread(_reference("data/measured_psf/psf.tif"))
+    image = tifffile.imread(reference("data/measured_psf/psf.tif"))
     return operators.Blur(image.shape, image).psf
 
 
 def recorded_scores():
     """Per reference case, what the peer scored on it."""
-    return json.loads(_reference("cases/peer.json").read_text())
+    return json.loads(reference("cases/peer.json").read_text())
 
 
 def recorded_case(name):
     """A reference case, with its recorded smooth start."""
-    with np.load(_reference(f"cases/{name}.npz")) as stored:
+    with np.load(reference(f"cases/{name}.npz")) as stored:
         case = Case(
             name,
             stored["data"],
@@ -107,7 +107,7 @@ def recorded_case(name):
     return case
 
 
-def _reference(name):
+def reference(name):
     if not (REFERENCE / name).exists():
         raise SystemExit(f"Skipped: the reference data (../shared/{name}) are not there.")
     return REFERENCE / name

@@ -20,9 +20,8 @@ from napari_edgerefine.refinement.run import DEFAULT_METHOD
 from napari_edgerefine.refinement.setup import set_up
 from napari_edgerefine.topology.fields import polynomial_field
 
-STRENGTH = 1.0
-ORDER = 12
-TILT = 0.1
+STRENGTH = 0.3
+ORDER = 16
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,8 @@ def robustness_steps(
         change = torch.from_numpy((field - field.mean()) / (field.std() or 1.0)).to(task.smooth)
         change *= (-1) ** run * strength
         start = task.smooth + change
-        objective = replace(task.objective, tilt=change * (TILT * task.objective.tv))
+        # A convex start forgets where it began, so the field also keeps pulling, as hard as a prior.
+        objective = replace(task.objective, tilt=change * task.objective.tv)
         job = method.sharpen(
             replace(task, objective=objective, smooth=start.clamp_(*task.objective.misfit.bounds))
         )

@@ -45,7 +45,7 @@ class Adaptive:
 
     def update(self, gradient: torch.Tensor) -> None:
         self._variation.add_gradient(self._field.detach(), gradient)
-        self._objective.add_sparsity(self._field.detach(), gradient)
+        self._objective.add_pull(self._field.detach(), gradient)
         pulled = torch.autograd.grad(self._field, self._tensors, gradient)
         self._steps += 1
         decay = min(1.0, 0.1 + 2.25 * (1 - self._fraction))

@@ -54,15 +54,22 @@ def enlarge(field: torch.Tensor, factors: Shape, shape: Shape) -> torch.Tensor:
     return fine[tuple(slice(length) for length in shape)].contiguous()
 
 
-def dilate(values: torch.Tensor, radius: int) -> torch.Tensor:
-    """The maximum within a box of `radius` voxels."""
-    for axis in list(range(values.ndim)) * radius:
+def smoothed(values: torch.Tensor, passes: int) -> torch.Tensor:
+    """A binomial filter with a variance of half a squared voxel per pass."""
+    values = values.clone()
+    for axis in list(range(values.ndim)) * passes:
         before, after = neighbours(values, axis)
-        values = values.clone()
-        lower, upper = neighbours(values, axis)
-        lower.copy_(torch.maximum(lower, after))
-        upper.copy_(torch.maximum(upper, before))
+        change = after - before
+        before.add_(change, alpha=0.25)
+        after.sub_(change, alpha=0.25)
     return values
+
+
+def smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`3t² − 2t³` at `t = distance + ½`, and a sixth of its slope. Overwrites `distances`."""
+    ramp = distances.add_(0.5).clamp_(0, 1)
+    band = torch.addcmul(ramp, ramp, ramp, value=-1)
+    return ramp.mul_(torch.add(ramp, band, alpha=2)), band
 
 
 def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:

@@ -26,7 +26,7 @@ class Objective:
     `sides` are the voxel sides over the smallest one of the finest grid, `tv` and `l1` are per
     voxel of this grid, and the field is `floor` outside the `support`. `anchor` is the field at
     which a nonlinear operator's stiffness is taken, and `noise_force` is the typical gradient that
-    noise exerts on a voxel of the finest grid.
+    noise exerts on a voxel of the finest grid. A `tilt` is a constant force on each voxel.
     """
 
     misfit: Misfit
@@ -61,7 +61,13 @@ class Objective:
         softness = unit / (VARIATION_SHARE * float(self.stiffness.mean()))
         return Variation(weight, self.scales, min(max(softness, 0.005), 0.1))
 
-    def add_sparsity(self, field: torch.Tensor, gradient: torch.Tensor) -> None:
+    def pull_energy(self, field: torch.Tensor) -> torch.Tensor | float:
+        """The ℓ1 penalty, less the work of the tilt."""
+        energy = self.l1 and self.l1 * (field - self.misfit.units.inside(0.0)).abs().sum()
+        return energy if self.tilt is None else energy - (self.tilt * field).sum()
+
+    def add_pull(self, field: torch.Tensor, gradient: torch.Tensor) -> None:
+        """Add the gradient of `pull_energy`."""
         if self.tilt is not None:
             gradient -= self.tilt
         if self.l1:

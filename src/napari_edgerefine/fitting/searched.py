@@ -90,10 +90,8 @@ class Searched(Weighing):
         # A new one each time: stale conductances would spoil the secants.
         variation = Variation(self._tv, objective.scales, self._softness)
         variation.add_gradient(field, gradient)
-        objective.add_sparsity(field, gradient)
-        energy = energy + variation.penalty(field)
-        if objective.l1:
-            energy += objective.l1 * (field - objective.misfit.units.inside(0.0)).abs().sum()
+        objective.add_pull(field, gradient)
+        energy = energy + variation.penalty(field) + objective.pull_energy(field)
         outputs, weights = [self._field], [gradient]
         if self._prior is not None:
             energy += self._prior.detach()

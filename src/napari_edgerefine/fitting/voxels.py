@@ -30,6 +30,8 @@ class Voxels:
     """Accelerated projected gradient steps on a field between two bounds."""
 
     warm_up = 0.0
+    #: The curvature of any penalty that a subclass adds to the gradient.
+    added_stiffness: float = 0.0
 
     def __init__(
         self,
@@ -47,8 +49,8 @@ class Voxels:
     def update(self, gradient: torch.Tensor) -> None:
         field = self.field.ahead
         self.variation.add_gradient(field, gradient)
-        self.objective.add_sparsity(field, gradient)
-        stiffness = self.objective.stiffness + self.variation.stiffness()
+        self.objective.add_pull(field, gradient)
+        stiffness = self.objective.stiffness + (self.variation.stiffness() + self.added_stiffness)
         self.field.advance(self.project(gradient.mul_(-1 / stiffness).add_(field)))
 
     def project(self, field: torch.Tensor) -> torch.Tensor:

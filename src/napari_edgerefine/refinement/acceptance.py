@@ -76,10 +76,6 @@ class Rule(StrEnum):
     HELD_OUT = "Held-out data"
 
 
-#: The rules that a clear win on held-out data outweighs.
-FIT_RULES = (Rule.FIT, Rule.COST, Rule.NOISE)
-
-
 @dataclass(frozen=True)
 class Check:
     name: str
@@ -122,19 +118,19 @@ def vouched_for(checks: tuple[Check, ...]) -> bool:
 
 def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:
     """The failed checks that nothing outweighs. A refinement is accepted if there are none."""
-    outweighed = FIT_RULES if vouched_for(checks) else ()
-    return tuple(check for check in checks if not check.passed and check.name not in outweighed)
+    failed = tuple(check for check in checks if not check.passed)
+    return tuple(c for c in failed if c.name == Rule.ORDER) if vouched_for(checks) else failed
+
+
+def winnable(checks: tuple[Check, ...]) -> bool:
+    """Whether the refinement is refused, and a clear win on held-out data would change that."""
+    failed = {check.name for check in objections(checks)}
+    return bool(failed) and Rule.ORDER not in failed
 
 
 def in_doubt(checks: tuple[Check, ...], *, patterned: bool) -> bool:
     """Whether held-out data could change the verdict. A `patterned` residual casts doubt too."""
-    return only_fit_objections(checks) if objections(checks) else patterned
-
-
-def only_fit_objections(checks: tuple[Check, ...]) -> bool:
-    """Whether the refinement is refused, but for nothing other than how it fits or predicts."""
-    failed = {check.name for check in objections(checks)}
-    return bool(failed) and failed <= {*FIT_RULES, Rule.HELD_OUT}
+    return winnable(checks) if objections(checks) else patterned
 
 
 def reference_chi(evidence: Evidence, acceptance: Acceptance, *, noise_given: bool) -> float:

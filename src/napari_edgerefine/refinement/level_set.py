@@ -35,6 +35,7 @@ LARGEST_SIZE = 10.0
 UNCERTAINTY = 0.38
 #: A free phase starts this close to its neighbour's value, so as to keep its faint parts.
 FREE_CUT = 0.1
+#: An unfinished fit leaves this much more misfit than its start without any fault in the model.
 MILD = 2.0
 
 

@@ -16,7 +16,7 @@ from napari_edgerefine.refinement.acceptance import (
     Acceptance,
     Check,
     in_doubt,
-    only_fit_objections,
+    winnable,
     run_checks,
     vouched_for,
 )
@@ -71,7 +71,7 @@ class Examiner:
         if not is_control and self._wants_held_out(candidate, evidence, context):
             held_out = yield from portion(self._hold_out(method), 0.75, 0.9)
             evidence = replace(evidence, held_out=held_out)
-            if self._voxels == () and only_fit_objections(self._checks(evidence, context)):
+            if self._voxels == () and winnable(self._checks(evidence, context)):
                 job = self._with_fitted_width(method, evidence, context)
                 evidence, context = yield from portion(job, 0.9, 1.0)
         labels = candidate.labels.cpu().numpy()

@@ -1,11 +1,12 @@
-"""The first outlines of the phases, read off a nearly piecewise-constant field."""
+"""Level functions from a nearly piecewise-constant field, and labels from level functions."""
 
 from __future__ import annotations
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import neighbours, slope
+from napari_edgerefine.fitting.grids import slope, smoothed
 
-EXTENSION = 4
+#: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
+FINAL_RAMP = 1.32
 #: A layer of one phase that is thinner than this many voxels is a direct contact of its neighbours.
 THINNEST_LAYER = 1.2
 
@@ -28,11 +29,13 @@ def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tenso
 
 def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | float) -> torch.Tensor:
     """`values` where known, their local mean nearby, and `far` elsewhere."""
-    total, weight = values * known, known.float()
-    for axis in list(range(values.ndim)) * EXTENSION:
-        total, weight = _spread(total, axis), _spread(weight, axis)
-    faint = 1e-3 * 3.0 ** (values.ndim * EXTENSION)
-    return torch.where(known, values, (total + faint * far) / (weight + faint))
+    total, weight = smoothed(values * known, 5), smoothed(known.float(), 5)
+    return torch.where(known, values, (total + 1e-3 * far) / (weight + 1e-3))
+
+
+def voxel_distances(functions: torch.Tensor, ndim: int) -> torch.Tensor:
+    """The signed distance to the zero set, in voxels and valid near it. Overwrites `functions`."""
+    return functions.div_(slope(functions, (1.0,) * ndim).clamp_(min=0.02))
 
 
 def phase_labels(distances: torch.Tensor) -> torch.Tensor:
@@ -55,11 +58,3 @@ def feature_size(function: torch.Tensor, scales: tuple[float, ...]) -> float:
     share = float(inside.mean())
     surface = float(slope(inside, scales).mean())
     return function.ndim * share * (1 - share) / surface if surface else 1.0
-
-
-def _spread(values: torch.Tensor, axis: int) -> torch.Tensor:
-    total = values.clone()
-    (lower, upper), (before, after) = neighbours(total, axis), neighbours(values, axis)
-    lower += after
-    upper += before
-    return total

@@ -10,12 +10,16 @@ from napari_edgerefine.fitting.descent import descend
 from napari_edgerefine.fitting.searched import Searched, Unknown
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.diffuse import DiffuseInterfaces
 from napari_edgerefine.refinement.method import Candidate, PhaseMethod, Task, nearest_phases
 from napari_edgerefine.refinement.searched_surfaces import first_values
 from napari_edgerefine.refinement.wells import fit_wells, largest_force, well_energy
 
 #: Wells that pull harder than this many times total variation pin interfaces to the grid.
-STRONGEST = 1.5
+STRONGEST = 1.0
+#: The pull towards smooth interfaces, over the weight of total variation.
+SPRING = 12.0
+REGULAR_STEPS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,12 @@ class PhaseField(PhaseMethod):
         maximum=1000.0,
         rare=True,
     )
+    regular: bool = option(
+        True,
+        "Finish with wells that follow smooth interfaces between the voxels.",
+        label="Regular",
+        rare=True,
+    )
 
     def sharpen(self, task: Task) -> Job[Candidate]:
         weight = task.penalty_budget() / max(well_energy(task), 1e-6)
@@ -45,10 +55,17 @@ class PhaseField(PhaseMethod):
         steps = self.steps or 2 * self.budget(task)
         if task.objective.curved:
             return (yield from self._search(task, self.strength * weight, steps))
-        model, best = yield from fit_wells(
-            task, self.learned(task), self.strength * weight, steps, "Sharpening"
-        )
-        return nearest_phases(model.result(), model.values.value, best)
+        job = fit_wells(task, self.learned(task), self.strength * weight, steps, "Sharpening")
+        wells, best = yield from portion(job, 0.0, 0.5 if self.regular else 1.0)
+        field, values, objective = wells.result(), wells.values.value, task.objective
+        if self.regular and bool((values.diff() > 0).all()):
+            model = DiffuseInterfaces(
+                objective, field, values, self.strength * SPRING * objective.tv
+            )
+            last = descend(model, objective.misfit, self.steps or REGULAR_STEPS, "Sharpening")
+            yield from portion(last, 0.5, 1.0)
+            field = model.result()
+        return nearest_phases(field, values, best)
 
     def _search(self, task: Task, weight: float, steps: int) -> Job[Candidate]:
         """Under nonlinear physics, the control's fit stands in for the ramp."""

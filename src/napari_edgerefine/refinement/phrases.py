@@ -36,8 +36,10 @@ def verdict(evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bo
         sentence = f"Refused: the sharpened field {fault}, so the smooth field is kept"
     elif not all(check.passed for check in checks):
         assert evidence.held_out is not None
+        only_band = all(check.passed or check.name == Rule.BAND for check in checks)
+        rule = "the transition band" if only_band else f"a fit rule (χ {chi:.3g})"
         sentence = (
-            f"Accepted: the sharpened field fails a fit rule (χ {chi:.3g}), but it predicts "
+            f"Accepted: the sharpened field fails {rule}, but it predicts "
             f"held-out measurements clearly better than the control (χ "
             f"{evidence.held_out.refined_chi:.3g} against {evidence.held_out.control_chi:.3g}), "
             "which outweighs that"
@@ -68,4 +70,6 @@ def advice(
             "A wrong PSF width or rotation centre also spoils a sharp field more than a smooth "
             "one. Look at the residual with Check model, and fit the width or the centre."
         )
+    if not steps and not all(evidence.volumes.refined):
+        steps.append("One phase ended up empty, so fewer phases describe this object.")
     return tuple(steps)

@@ -14,22 +14,23 @@ import math
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.descent import Damper, Momentum
-from napari_edgerefine.fitting.grids import slope, white_noise
+from napari_edgerefine.fitting.grids import slope, smoothstep, white_noise
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import REFRESH, Variation
 from napari_edgerefine.refinement.bending import BendingPrior
-from napari_edgerefine.refinement.outlines import phase_labels
+from napari_edgerefine.refinement.outlines import FINAL_RAMP, phase_labels, voxel_distances
 from napari_edgerefine.fitting.cosines import Cosines
 
-#: A smoothstep about this many voxels wide is close to the share of a voxel that a plane cuts off.
-#: The descent uses a slightly wider one, which does not pin interfaces to the grid.
-RAMP, FINAL_RAMP = 1.5, 1.32
+#: A little wider than the final ramp, so as not to pin interfaces to the grid.
+RAMP = 1.5
 #: Where φ is flatter than this it is not steepened further, so new regions can still open there.
 FLATTEST = 0.62
 INERTIA = 0.91
 #: Step sizes, as shares of the inverse curvature.
 STEP, VALUE_STEP, FREE_STEP = 0.7, 0.23, 0.7
 POWER_ITERATIONS = 6
+#: Modes are left out once they cost this share of the data's largest curvature.
+KEEP = 0.003
 
 
 class Surfaces:
@@ -51,8 +52,7 @@ class Surfaces:
         self.values = Momentum(values, INERTIA)
         self._free = {phase: Momentum(field, 0.95) for phase, field in free.items()}
         self._unit = (1.0,) * len(objective.shape)
-        # Modes that cost more than the data could ever pay are left out.
-        felt = float(objective.stiffness.mean())
+        felt = KEEP * float(objective.stiffness.mean())
         highest = max(prior.wavenumber_costing(felt) for prior in priors)
         self._cosines = Cosines(objective.shape, objective.sides, highest, values.device)
         squared = self._cosines.squared_wavenumbers
@@ -68,14 +68,14 @@ class Surfaces:
         if self._calls % REFRESH == 0:
             self._normalise(functions)
         self._calls += 1
-        self._shares, self._bands = _smoothstep(functions.mul_(self._steepness))
+        self._shares, self._bands = smoothstep(functions.mul_(self._steepness))
         self._phases = self._phase_values(ahead=True)
         self._layers = self._compose(self._shares, self._phases)
         return self._layers[0]
 
     def update(self, gradient: torch.Tensor) -> None:
         self._variation.add_gradient(self._layers[0], gradient)
-        self._objective.add_sparsity(self._layers[0], gradient)
+        self._objective.add_pull(self._layers[0], gradient)
         pulls = []
         for phase, share in enumerate(self._shares):
             self._bands[phase].mul_(self._layers[phase + 1] - self._phases[phase]).mul_(gradient)
@@ -103,13 +103,12 @@ class Surfaces:
 
     def drawing(self, *, point: bool) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """The field, its labels and the phase values, with a free phase's mean as its value."""
-        functions = self._cosines.synthesise(self._modes.value)
-        distances = functions.div_(slope(functions, self._unit).clamp_(min=0.02))
+        distances = voxel_distances(self._cosines.synthesise(self._modes.value), len(self._unit))
         labels = self._objective.confine(phase_labels(distances), 0)
         if point:
             shares = torch.stack([labels > phase for phase in range(len(distances))]).float()
         else:
-            shares, _ = _smoothstep(distances.div_(FINAL_RAMP * self._blur))
+            shares, _ = smoothstep(distances.div_(FINAL_RAMP * self._blur))
         field = self._compose(shares, self._phase_values(ahead=False))[0]
         values = self.values.value.clone()
         for phase, free in self._free.items():
@@ -209,10 +208,3 @@ class Surfaces:
 def low_pass(squared_wavenumbers: torch.Tensor) -> torch.Tensor:
     """Roughly how the data's curvature falls off with the wavenumber of a change in φ."""
     return 1 / (1 + 1.4 * squared_wavenumbers) + 0.06
-
-
-def _smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """`3t² − 2t³` at `t = distance + ½`, and a sixth of its slope. Overwrites `distances`."""
-    ramp = distances.add_(0.5).clamp_(0, 1)
-    band = torch.addcmul(ramp, ramp, ramp, value=-1)
-    return torch.add(ramp, band, alpha=2).mul_(ramp), band

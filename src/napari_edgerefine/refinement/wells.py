@@ -52,7 +52,7 @@ class Wells(Voxels):
     def update(self, gradient: torch.Tensor) -> None:
         shares, values = self.field.ahead, self.values.ahead
         contrast = values[-1] - values[0]
-        self.objective.add_sparsity(self._rendered, gradient)
+        self.objective.add_pull(self._rendered, gradient)
         total, pull = gradient.sum(), torch.dot(gradient.ravel(), shares.ravel())
         self.variation.add_gradient(shares, gradient)
         # Total variation is homogeneous, so this is its whole energy.
