@@ -64,3 +64,10 @@ def test_function_can_build_on_a_built_in_operator():
 def test_unusable_function_is_explained(fn, message):
     with pytest.raises(InputError, match=message):
         Function((5, 6), fn)
+
+
+def test_whole_views_are_held_out_but_not_whole_rows_of_an_image():
+    views = Function((5, 6), lambda x: x.sum(0) * torch.arange(12.0)[:, None])
+    assert np.flatnonzero(views.held_out()).tolist() == [3, 7, 11]
+    assert views.held_out().shape == (12, 1)
+    assert Function((5, 6), torch.square).held_out().shape == (5, 6)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from napari_edgerefine.arrays import field_shape
+from napari_edgerefine.arrays import Array, field_shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator, Response
@@ -56,6 +56,13 @@ class Function(Operator):
         # The function may change its argument, or return a buffer that it reuses.
         result = self._placed.on(device)(field.to(device, self._dtype, copy=True))
         return result.to(field.device, field.dtype, copy=True).reshape(self.data_shape)
+
+    def held_out(self) -> Array:
+        """Every fourth view, source or frame, unless the data lie on the field's grid."""
+        count, *others = self.data_shape
+        if self.data_shape == self.shape or not others or count < 4:
+            return super().held_out()
+        return (np.arange(count) % 4 == 3).reshape(-1, *[1] * len(others))
 
     def _place(self, device: torch.device) -> TensorFunction:
         if isinstance(self._fn, torch.nn.Module):
