@@ -25,7 +25,7 @@ Patterns: TypeAlias = Literal["trigonometric", "adjacent", "opposite"]
 
 _OUTLINES = {"rectangle": outlines.rectangle, "disc": outlines.disc}
 #: Small grids are corrected by a uniform body on up to this many pixels a side, and times as many.
-_FINEST_SIDE, _MOST_SUBDIVISIONS = 128, 4
+_FINEST_SIDE, _MOST_SUBDIVISIONS = 128, 3
 
 
 class _Sheet:
