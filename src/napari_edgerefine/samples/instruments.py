@@ -55,16 +55,16 @@ def photoacoustics(seed: int = 0) -> Sample:
 
     def pressure(places: Array) -> Array:
         absorbers = [
-            _in_ellipsoid(places, (1.3, 1.7, 3.0), (0.55, 0.6, 2.2)),
-            _in_ellipsoid(places, (1.6, 4.1, 1.8), (0.85, 0.85, 0.85)),
-            _in_ellipsoid(places, (2.2, 4.0, 4.2), (0.7, 0.9, 0.7)),
+            _in_ellipsoid(places, (1.9, 1.3, 3.0), (0.7, 0.65, 2.2)),
+            _in_ellipsoid(places, (2.0, 4.1, 1.5), (0.95, 0.95, 0.95)),
+            _in_ellipsoid(places, (2.2, 4.1, 4.5), (0.8, 1.0, 0.75)),
         ]
         return np.select(absorbers, [1.0, 0.8, 0.9])
 
     probes = {"sensors": front_array(shape, spacing, (100,), 0.9)}
     physics = PhotoacousticsPhysics(interval=0.1, bandwidth=0.6, grid=shape, voxel=spacing)
     scene = _Scene(physics, pressure, {"sensor": 100, "time": 50}, probes)
-    return scene.sample("Photoacoustics", 0.02, seed)
+    return scene.sample("Photoacoustics", 0.01, seed)
 
 
 def thermography(seed: int = 0) -> Sample:
