@@ -72,7 +72,7 @@ class Problem:
         self.data = real_array(data, "measurement")
         self.operator = _matching_operator(operator, self.data.shape)
         self.notes = tuple(notes)
-        if np.ma.is_masked(data):
+        if isinstance(data, np.ma.MaskedArray):
             self.data[np.ma.getmaskarray(data)] = np.nan
         self.mask = None if mask is None else _flags(mask, self.data.shape, "mask")
         self._mask_invalid_entries()
@@ -188,7 +188,7 @@ def _noise(values: ArrayLike, shape: Shape, mask: Array | None) -> float | Array
 
 
 def _bounds(bounds: Bounds) -> Bounds:
-    if np.shape(bounds) != (2,):
+    if np.asarray(bounds, object).shape != (2,):
         raise InputError(f"The bounds are {bounds!r}; give (lower, upper), with None for no limit.")
     low = -math.inf if bounds[0] is None else float(bounds[0])
     high = math.inf if bounds[1] is None else float(bounds[1])

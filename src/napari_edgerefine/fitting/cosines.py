@@ -19,7 +19,7 @@ class Cosines:
         self, shape: Shape, sides: tuple[float, ...], highest: float, device: torch.device
     ) -> None:
         self._bases = []
-        squared = torch.zeros(())
+        squared = torch.zeros((), device="cpu")
         for size, side in zip(shape, sides, strict=True):
             kept = min(size, max(math.ceil(highest * side * size / math.pi), 8))
             wavenumbers, basis = cosine_basis(size, kept)
@@ -40,8 +40,10 @@ class Cosines:
 
 def cosine_basis(size: int, kept: int) -> tuple[torch.Tensor, torch.Tensor]:
     """The lowest wavenumbers of an axis, in radians per sample, and a row of cosines for each."""
-    wavenumbers = torch.arange(kept, dtype=torch.float64) * math.pi / size
-    basis = torch.outer(wavenumbers, torch.arange(size) + 0.5).cos_() * math.sqrt(2 / size)
+    wavenumbers = torch.arange(kept, dtype=torch.float64, device="cpu") * math.pi / size
+    basis = torch.outer(wavenumbers, torch.arange(size, device="cpu") + 0.5).cos_() * math.sqrt(
+        2 / size
+    )
     basis[0] /= math.sqrt(2)
     return wavenumbers.float(), basis.float()
 
@@ -50,4 +52,4 @@ def _multiply(matrix: torch.Tensor, values: torch.Tensor, axis: int) -> torch.Te
     if axis == values.ndim - 1:
         return values @ matrix.T
     product = matrix @ values.flatten(axis + 1)
-    return product.unflatten(-1, values.shape[axis + 1 :])
+    return torch.unflatten(product, -1, values.shape[axis + 1 :])

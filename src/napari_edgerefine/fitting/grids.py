@@ -32,7 +32,7 @@ def block_sums(values: torch.Tensor, factors: Shape) -> torch.Tensor:
     for axis, factor in enumerate(factors):
         if factor > 1:
             blocks = values.shape[axis] // factor
-            parts = values.narrow(axis, 0, blocks * factor).unflatten(axis, (blocks, factor))
+            parts = torch.unflatten(values.narrow(axis, 0, blocks * factor), axis, (blocks, factor))
             first, *others = parts.unbind(axis + 1)
             values = sum(others, first)
     return values
@@ -74,4 +74,4 @@ def smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:
     """The same unit noise on every call and device."""
-    return torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(device)
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0), device="cpu").to(device)

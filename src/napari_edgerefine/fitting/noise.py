@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.problem import NoiseModel
@@ -61,7 +60,11 @@ def estimate_noise(data: Array, mask: Array | None = None, model: NoiseModel = "
     constant = NoiseLaw(max(sigma, FLOOR) * spread)
     if model == "gaussian" or sigma <= FLOOR or details.size < 100 * BRIGHTNESS_CLASSES:
         return constant
-    signal = _neighbour_mean(data, mask)[inner]
+    from scipy import ndimage
+
+    # A box mean is uncorrelated with the differences, and spans the entries that they mix.
+    signal = ndimage.uniform_filter(np.nan_to_num(scaled), 3)[inner]
+    signal = spread * signal.astype(np.float64) + measured.flat[0]
     return _photon_law(details, signal, spread, forced=model == "photon") or constant
 
 
@@ -93,6 +96,8 @@ def _clipped_deviation(details: Array) -> float:
 
 def _neighbour_mean(data: Array, mask: Array | None) -> Array:
     """The local mean without the entry itself, so that a weight is independent of its own noise."""
+    from scipy import ndimage
+
     width = 3 if data.ndim > 2 else 5
     count = width**data.ndim
 
@@ -101,8 +106,9 @@ def _neighbour_mean(data: Array, mask: Array | None) -> Array:
         return total
 
     if mask is None:
-        return others(data) / (count - 1)
-    mean: Array = others(np.where(mask, data, 0)) / np.maximum(others(mask.astype(data.dtype)), 1)
+        mean: Array = others(data) / (count - 1)
+    else:
+        mean = others(np.where(mask, data, 0)) / np.maximum(others(mask.astype(data.dtype)), 1)
     return mean
 
 

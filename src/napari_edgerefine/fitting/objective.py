@@ -71,7 +71,9 @@ class Objective:
         if self.tilt is not None:
             gradient -= self.tilt
         if self.l1:
-            gradient += torch.where(field >= self.misfit.units.inside(0.0), self.l1, -self.l1)
+            zero = self.misfit.units.inside(0.0)
+            # Momentum looks ahead past the bounds, where the sign would flip.
+            gradient += torch.where(field.clamp(*self.misfit.bounds) >= zero, self.l1, -self.l1)
 
     def confine(self, field: torch.Tensor, floor: torch.Tensor | float) -> torch.Tensor:
         return field if self.support is None else torch.where(self.support, field, floor)

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
@@ -139,6 +138,8 @@ def _noise_law(problem: Problem, field: Array | None) -> NoiseLaw:
     operator = problem.operator
     if field is None or operator.response != "none" or not operator.checks_physics:
         return law
+    from scipy import ndimage
+
     # Under unknown physics even a smooth field may give rough data, which would pass for noise.
     rough = estimate_noise(operator(ndimage.gaussian_filter(field, 1.0)), problem.mask, "gaussian")
     if rough.sigma < 0.5 * law.sigma:

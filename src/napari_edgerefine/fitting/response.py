@@ -10,10 +10,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from skimage.measure import block_reduce
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import block_sums
 
 #: A drift must remove this share of the misfit, and this many noise variances, to be called for.
 NEEDED_SHARE = 0.004
@@ -41,12 +41,11 @@ def match_units(
     """
     measured = np.ones(data.shape, bool) if mask is None else mask
     block = tuple(min(size, max(size // 8, 4)) for size in data.shape)
-    counts = block_reduce(measured, block, np.sum)
-    wanted, given = (
-        block_reduce(np.where(measured, values, 0).astype(np.float64), block, np.sum)[counts > 0]
-        / counts[counts > 0]
-        for values in (data, predicted)
+    counts, *sums = (
+        block_sums(torch.from_numpy(np.where(measured, values, 0).astype(float)), block).numpy()
+        for values in (1, data, predicted)
     )
+    wanted, given = (each[counts > 0] / counts[counts > 0] for each in sums)
     gain = 1.0
     if wanted.size > 2 and np.ptp(given) > 1e-6 * np.abs(given).max():
         slope = float(np.cov(wanted, given, ddof=0)[0, 1] / given.var())

@@ -86,7 +86,7 @@ def coarse_to_fine(
         previous, _ = yield from _enlarged(portion(job, 0.0, done), factors, objective.shape)
         # Only the change is carried up, so that the start keeps its fine detail.
         start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
-        steps = min(steps, round(FINISHING_STEPS))
+        steps = min(steps, FINISHING_STEPS)
     model = build(objective, start, previous)
     del start, previous
     job_here = descend(model, objective.misfit, round(steps * thrift), stage, thrift)

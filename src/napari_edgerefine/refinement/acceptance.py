@@ -128,9 +128,9 @@ def winnable(checks: tuple[Check, ...]) -> bool:
     return bool(failed) and Rule.ORDER not in failed
 
 
-def in_doubt(checks: tuple[Check, ...], *, patterned: bool) -> bool:
-    """Whether held-out data could change the verdict. A `patterned` residual casts doubt too."""
-    return winnable(checks) if objections(checks) else patterned
+def in_doubt(checks: tuple[Check, ...], *, suspect: bool) -> bool:
+    """Whether held-out data could change the verdict. A pass is in doubt only if it is `suspect`."""
+    return winnable(checks) if objections(checks) else suspect
 
 
 def reference_chi(evidence: Evidence, acceptance: Acceptance, *, noise_given: bool) -> float:

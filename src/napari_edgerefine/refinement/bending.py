@@ -27,7 +27,7 @@ class BendingPrior:
         self._floor = STRENGTH[ndim] * strength * variance
 
     def cost(self, squared_wavenumbers: torch.Tensor) -> torch.Tensor:
-        cost = self._floor * (1 + squared_wavenumbers * self._length**2) ** ORDER
+        cost: torch.Tensor = self._floor * (1 + squared_wavenumbers * self._length**2) ** ORDER
         cost.view(-1)[0] = 0.0  # The mean is free: it sets how much of each phase there is.
         return cost.clamp_(max=1e20)
 

@@ -11,6 +11,9 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.voxels import Voxels
 from napari_edgerefine.refinement.outlines import FINAL_RAMP, voxel_distances
 
+#: How quickly a phase value follows the voxels that it holds on their springs.
+FOLLOW = 0.15
+
 
 class DiffuseInterfaces(Voxels):
     """Each voxel is tied by a `spring` to a crisp drawing of the field's own smoothed outlines.
@@ -20,22 +23,37 @@ class DiffuseInterfaces(Voxels):
     """
 
     def __init__(
-        self, objective: Objective, start: torch.Tensor, values: torch.Tensor, spring: float
+        self,
+        objective: Objective,
+        start: torch.Tensor,
+        values: torch.Tensor,
+        learned: torch.Tensor,
+        spring: float,
     ) -> None:
-        bounds = float(values[0]), float(values[-1])
-        super().__init__(objective, start, objective.variation(objective.tv), bounds)
+        self.values, self._learned, self.added_stiffness = values, learned, spring
+        variation = objective.variation(objective.tv)
+        super().__init__(objective, start, variation, objective.misfit.bounds)
         self.field = Momentum(self.field.value, limit=0.9)
-        self._values, self.added_stiffness = values, spring
 
     def update(self, gradient: torch.Tensor) -> None:
         field = self.field.ahead
-        super().update(gradient.add_(field - self._crisp(field), alpha=self.added_stiffness))
+        shares = self._crisp_shares(field)
+        crisp = torch.tensordot(self.values, shares, 1)
+        # Voxels that rest on a value cannot pass it, so the data pull on the value too.
+        wanted = (FOLLOW * (field - crisp) - gradient / self.objective.stiffness).ravel()
+        cores = (shares > 0.999).flatten(1).float()
+        moves = self._learned * (cores @ wanted) / cores.sum(1).clamp(min=1)
+        self.values = (self.values + moves).clamp(*self.bounds)
+        super().update(gradient.add_(field - crisp, alpha=self.added_stiffness))
 
-    def _crisp(self, field: torch.Tensor) -> torch.Tensor:
-        crisp = self._values[0]
-        for low, high in pairwise(self._values):
-            once = smoothed(((field - low) / (high - low)).clamp_(0, 1).sub_(0.5), 2)
+    def project(self, field: torch.Tensor) -> torch.Tensor:
+        return self.objective.confine(field.clamp_(self.values[0], self.values[-1]), self.values[0])
+
+    def _crisp_shares(self, field: torch.Tensor) -> torch.Tensor:
+        above = [torch.ones_like(field)]
+        for low, high in pairwise(self.values):
+            once = smoothed(((field - low) / (high - low).clamp(min=1e-3)).clamp_(0, 1) - 0.5, 2)
             # Adding back what a second smoothing removes keeps curved outlines from shrinking.
             distances = voxel_distances(2 * once - smoothed(once, 2), field.ndim)
-            crisp = crisp + (high - low) * smoothstep(distances.div_(FINAL_RAMP))[0]
-        return crisp
+            above.append(smoothstep(distances.div_(FINAL_RAMP))[0])
+        return -torch.stack([*above, torch.zeros_like(field)]).diff(dim=0)

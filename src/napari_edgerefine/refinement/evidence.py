@@ -46,12 +46,14 @@ class Fit(Sums):
 class HeldOut(Sums):
     """Whitened squared errors on entries that the refits did not see.
 
-    `variance` is that of `control − refined`, from its scatter between regions of the data.
+    `gain` sums, over regions of the data, the logarithm of the control's error over the refined
+    field's, and `variance` is that of the sum. Logarithms keep one bad region from deciding.
     """
 
     count: int
     refined: float
     control: float
+    gain: float
     variance: float
 
     @property
@@ -65,7 +67,7 @@ class HeldOut(Sums):
     @property
     def advantage(self) -> float:
         """By how many standard errors the refined field predicts better than the control."""
-        return (self.control - self.refined) / math.sqrt(self.variance) if self.variance else 0.0
+        return self.gain / math.sqrt(self.variance) if self.variance else 0.0
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,13 @@ class Trial:
     def judge(self, method: Method) -> Job[HeldOut]:
         candidate = yield from portion(method.sharpen(self.task), 0, 1, STAGE, shown=False)
         errors = _errors(self.task, self.test, candidate.field)
-        regions = (self.control_errors - errors).tensor_split(min(REGIONS, len(errors)))
-        gains = torch.stack([region.sum() for region in regions])
-        variance = float(gains.var()) * len(gains)
-        return HeldOut(len(errors), float(errors.sum()), float(self.control_errors.sum()), variance)
+        pairs = torch.stack([self.control_errors, errors])
+        regions = pairs.tensor_split(min(REGIONS, len(errors)), dim=1)
+        # Half a noise variance keeps regions that both predict almost exactly from counting.
+        control, refined = torch.stack([region.mean(1) + 0.5 for region in regions]).log().T
+        gains = control - refined
+        totals = float(errors.sum()), float(self.control_errors.sum())
+        return HeldOut(len(errors), *totals, float(gains.sum()), float(gains.var()) * len(gains))
 
 
 def prepare_trial(task: Task, steps: int | None) -> Job[Trial | None]:

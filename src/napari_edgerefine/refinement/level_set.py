@@ -34,9 +34,11 @@ LARGEST_SIZE = 10.0
 #: with a force of one. Drawing that much softer gives the least squared error.
 UNCERTAINTY = 0.38
 #: A free phase starts this close to its neighbour's value, so as to keep its faint parts.
-FREE_CUT = 0.1
+FREE_CUT = 0.22
 #: An unfinished fit leaves this much more misfit than its start without any fault in the model.
 MILD = 2.0
+#: Total variation of a field with free phases, over the problem's own.
+FREE_TV = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +93,10 @@ class LevelSet(PhaseMethod):
         if both := set(self.free_phases) & set(self.fixed_phases):
             raise InputError(f"Phase {min(both)} is both fixed and free; choose one.")
 
+    @property
+    def hides_false_prior(self) -> bool:
+        return self.representation != "regular"
+
     def unused(self) -> frozenset[str]:
         return frozenset() if self.representation == "regular" else frozenset({"smoothness"})
 
@@ -113,7 +119,8 @@ class LevelSet(PhaseMethod):
             job = descend(model, objective.misfit, steps - steps // 2, "Sharpening")
             yield from portion(job, 0.4, 0.7)
             # The soft start hides much of the model's error, which only shows now.
-            model.stiffen(max(_doubt(objective, model.result()) / (MILD * doubt), 1.0))
+            left = objective.misfit.broad_chi(model.result()) ** 2
+            model.stiffen(max(left / (MILD * doubt), _relief(left)))
             yield from portion(descend(model, objective.misfit, steps // 2, "Sharpening"), 0.7, 1.0)
         return Candidate(*model.drawing(point=self.render == "point"), best, sizes)
 
@@ -137,7 +144,7 @@ class LevelSet(PhaseMethod):
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
         elif self.free_phases:
-            perimeter = 2 * objective.tv  # It has to smooth the free phases as well.
+            perimeter = FREE_TV * objective.tv
         else:
             perimeter = PERIMETER * doubt
         model = (SearchedSurfaces if objective.curved else Surfaces)(
@@ -145,7 +152,7 @@ class LevelSet(PhaseMethod):
             functions,
             values,
             self.learned(task),
-            {phase: field.clone() for phase in self.free_phases},
+            {phase: outlines.interior(field, cuts, phase, values) for phase in self.free_phases},
             objective.variation(perimeter),
             [BendingPrior(size, self.smoothness * doubt, objective.sides) for size in sizes],
             math.sqrt(1 + UNCERTAINTY / max(objective.noise_force**2, UNCERTAINTY)),
@@ -198,3 +205,8 @@ class LevelSet(PhaseMethod):
 def _doubt(objective: Objective, field: torch.Tensor) -> float:
     """How much more than noise the priors must withstand, given the misfit that is left."""
     return max(objective.misfit.broad_chi(field), 1.0) ** 2
+
+
+def _relief(misfit: float) -> float:
+    """A misfit clearly below the noise shows that the noise was overrated, and the priors too."""
+    return min(max(misfit / 0.8, 0.25), 1.0)

@@ -16,9 +16,9 @@ from napari_edgerefine.refinement.acceptance import (
     Acceptance,
     Check,
     in_doubt,
-    winnable,
     run_checks,
     vouched_for,
+    winnable,
 )
 from napari_edgerefine.refinement.control import Continue
 from napari_edgerefine.refinement.evidence import Evidence, Fit, HeldOut, Volumes
@@ -68,12 +68,12 @@ class Examiner:
         if is_control:
             candidate = control
         evidence, context = self._evidence(candidate, control), self._context(method, candidate)
-        if not is_control and self._wants_held_out(candidate, evidence, context):
+        if not is_control and self._wants_held_out(method, candidate, evidence, context):
             held_out = yield from portion(self._hold_out(method), 0.75, 0.9)
             evidence = replace(evidence, held_out=held_out)
             if self._voxels == () and winnable(self._checks(evidence, context)):
-                job = self._with_fitted_width(method, evidence, context)
-                evidence, context = yield from portion(job, 0.9, 1.0)
+                retry = self._with_fitted_width(method, evidence, context)
+                evidence, context = yield from portion(retry, 0.9, 1.0)
         labels = candidate.labels.cpu().numpy()
         fields = setup.array(candidate.field), setup.array(control.field)
         return Measured(fields[0], labels, fields[1], evidence, context)
@@ -82,11 +82,14 @@ class Examiner:
         values, given = context.calibration.values, self.setup.noise is None
         return run_checks(evidence, values, self.acceptance, noise_given=given)
 
-    def _wants_held_out(self, candidate: Candidate, evidence: Evidence, context: Context) -> bool:
+    def _wants_held_out(
+        self, method: Method, candidate: Candidate, evidence: Evidence, context: Context
+    ) -> bool:
         if not self.acceptance.held_out:
             return False
-        patterned = self.setup.task.objective.misfit.is_patterned(candidate.field)
-        doubtful = in_doubt(self._checks(evidence, context), patterned=patterned)
+        misfit = self.setup.task.objective.misfit
+        suspect = method.hides_false_prior or misfit.is_patterned(candidate.field)
+        doubtful = in_doubt(self._checks(evidence, context), suspect=suspect)
         return self.acceptance.always_hold_out or doubtful
 
     def _hold_out(self, method: Method) -> Job[HeldOut | None]:
@@ -112,15 +115,17 @@ class Examiner:
         problem = setup.problem.replace(operator=blur)
         refitted = set_up(problem, smooth, method, setup.levels, "auto", device, self.acceptance)
         job = Examiner(refitted, self.acceptance, None)._hold_out(method)
-        second = replace(evidence, held_out=(yield from portion(job, 0.5, 1.0)))
-        if not vouched_for(self._checks(second, context)):
+        held_out = yield from portion(job, 0.5, 1.0)
+        if held_out is None or held_out.advantage < 0:
             return evidence, context
+        second = replace(evidence, held_out=held_out)
+        vouched = vouched_for(self._checks(second, context))
         sigmas = ", ".join(f"{sigma:.3g}" for sigma in np.multiply(blur.width, problem.spacing))
         hint = (
-            f"The edges call for a blur of σ = ({sigmas}), not the one given, and the held-out "
-            "check used that width. Run again with it for a far better result."
+            f"The edges call for a blur of σ = ({sigmas}), not the one given"
+            f"{', and the held-out check used that width' if vouched else ''}. Run again with it."
         )
-        return second, replace(context, hints=(hint,))
+        return second if vouched else evidence, replace(context, hints=(hint,))
 
     def _evidence(self, candidate: Candidate, control: Candidate) -> Evidence:
         task = self.setup.task

@@ -89,6 +89,11 @@ class Method(Options, ABC):
     @abstractmethod
     def sharpen(self, task: Task) -> Job[Candidate]: ...
 
+    @property
+    def hides_false_prior(self) -> bool:
+        """Whether the field can leave a white residual even for an object without edges."""
+        return True
+
     def budget(self, task: Task) -> int:
         return self.steps or step_budget(task.objective)
 

@@ -27,6 +27,14 @@ def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tenso
     return torch.stack(functions)
 
 
+def interior(
+    field: torch.Tensor, cuts: torch.Tensor, phase: int, values: torch.Tensor
+) -> torch.Tensor:
+    """The field within one phase, continued beyond it."""
+    within = torch.bucketize(field, cuts) == phase
+    return continued(field, within, values[phase])
+
+
 def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | float) -> torch.Tensor:
     """`values` where known, their local mean nearby, and `far` elsewhere."""
     total, weight = smoothed(values * known, 5), smoothed(known.float(), 5)

@@ -60,11 +60,11 @@ class PhaseField(PhaseMethod):
         field, values, objective = wells.result(), wells.values.value, task.objective
         if self.regular and bool((values.diff() > 0).all()):
             model = DiffuseInterfaces(
-                objective, field, values, self.strength * SPRING * objective.tv
+                objective, field, values, self.learned(task), self.strength * SPRING * objective.tv
             )
             last = descend(model, objective.misfit, self.steps or REGULAR_STEPS, "Sharpening")
             yield from portion(last, 0.5, 1.0)
-            field = model.result()
+            field, values = model.result(), model.values
         return nearest_phases(field, values, best)
 
     def _search(self, task: Task, weight: float, steps: int) -> Job[Candidate]:

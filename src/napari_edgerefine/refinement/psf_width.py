@@ -109,7 +109,7 @@ def _best_widths(problem: Problem, sharp: Array, widths: Array, mirrored: bool) 
     data = (data - data.mean()) / data.std()
 
     def per_axis(logs: Array) -> Array:
-        return np.exp(np.append(logs, logs[-1]))
+        return np.asarray(np.exp(np.append(logs, logs[-1])))
 
     def residual(logs: Array) -> Array:
         mode = "reflect" if mirrored else "constant"

@@ -36,7 +36,9 @@ class Setup:
     def array(self, field: torch.Tensor) -> Array:
         array = self.task.objective.misfit.units.array(field, self.dtype)
         # Rounding on the way back must not cross a bound.
-        return array if self.problem.bounds == (None, None) else array.clip(*self.problem.bounds)
+        return (
+            array if self.problem.bounds == (None, None) else np.clip(array, *self.problem.bounds)
+        )
 
     def calibration(self, candidate: Candidate) -> Calibration:
         objective = self.task.objective
@@ -83,7 +85,11 @@ def set_up(
     method.check_phases(len(phases.values))
     values = phases.values if known is None else known.values
     objective, noise = prepare(
-        problem, field, (values[0], values[-1]), device, known=known and known.instrument
+        problem,
+        field,
+        (values[0], values[-1]),
+        device,
+        known=None if known is None else known.instrument,
     )
     inside = objective.misfit.units.inside
     task = Task(

@@ -13,13 +13,13 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.cosines import Cosines
 from napari_edgerefine.fitting.descent import Damper, Momentum
 from napari_edgerefine.fitting.grids import slope, smoothstep, white_noise
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import REFRESH, Variation
 from napari_edgerefine.refinement.bending import BendingPrior
 from napari_edgerefine.refinement.outlines import FINAL_RAMP, phase_labels, voxel_distances
-from napari_edgerefine.fitting.cosines import Cosines
 
 #: A little wider than the final ramp, so as not to pin interfaces to the grid.
 RAMP = 1.5
@@ -31,6 +31,9 @@ STEP, VALUE_STEP, FREE_STEP = 0.7, 0.23, 0.7
 POWER_ITERATIONS = 6
 #: Modes are left out once they cost this share of the data's largest curvature.
 KEEP = 0.003
+#: Total variation within a free phase, over the problem's own. It makes an interface the cheaper
+#: place for a jump.
+INTERIOR = 1.1
 
 
 class Surfaces:
@@ -51,6 +54,7 @@ class Surfaces:
         self._learned = learned
         self.values = Momentum(values, INERTIA)
         self._free = {phase: Momentum(field, 0.95) for phase, field in free.items()}
+        self._interiors = {phase: objective.variation(INTERIOR * objective.tv) for phase in free}
         self._unit = (1.0,) * len(objective.shape)
         felt = KEEP * float(objective.stiffness.mean())
         highest = max(prior.wavenumber_costing(felt) for prior in priors)
@@ -95,8 +99,7 @@ class Surfaces:
         """Multiply the priors on the interfaces."""
         self._prior *= factor
         self._steps = 1 / (self._data_curvature + self._prior)
-        if not self._free:
-            self._variation = self._objective.variation(self._variation.weight * factor)
+        self._variation = self._objective.variation(self._variation.weight * factor)
 
     def result(self) -> torch.Tensor:
         return self.drawing(point=False)[0]
@@ -137,8 +140,14 @@ class Surfaces:
         if phase not in self._free:
             return gradient.sum()
         free, values = self._free[phase], self.values.value
+        self._interiors[phase].add_gradient(free.ahead, gradient)
+        # Outside its phase a free field only has to follow its neighbours, and can do so quickly.
+        present = self._shares[:phase].prod(0)
+        if phase < len(self._shares):
+            present *= 1 - self._shares[phase]
         stiffness = self._objective.stiffness + self._variation.stiffness()
-        moved = (gradient * (-FREE_STEP / stiffness)).add_(free.ahead)
+        stiffness = present.clamp_(min=0.2).mul_(stiffness).add_(self._interiors[phase].stiffness())
+        moved = torch.addcdiv(free.ahead, gradient, stiffness, value=-FREE_STEP)
         if phase:
             moved.clamp_(min=values[phase - 1])
         if phase < len(values) - 1:

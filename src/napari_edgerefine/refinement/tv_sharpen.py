@@ -22,7 +22,7 @@ class TVSharpen(PhaseMethod):
     """The control with more total variation, scaled from the fit tolerance.
 
     A two-phase field with both bounds is swapped for `v₀ + (v₁ − v₀) · σ(φ / ε)`, with ε shrinking
-    from 1 to 0.1, which makes it binary.
+    from 1 to 0.1, which drives it to the two values.
     """
 
     key = "tv_sharpen"

@@ -104,7 +104,7 @@ def fit_wells(
         # The wells keep their balance with total variation, measured in this grid's voxels.
         scaled = per_volume * math.prod(level.sides) / min(level.sides)
         if previous is None:
-            return Wells(level, start, first, learned, scaled, min(round(RAMP_STEPS), steps // 2))
+            return Wells(level, start, first, learned, scaled, min(RAMP_STEPS, steps // 2))
         return Wells(level, start, previous.values.value, learned, scaled, 0)
 
     return coarse_to_fine(task.objective, task.smooth, build, steps, stage)
@@ -119,8 +119,8 @@ def well_energy(task: Task) -> float:
 
 def largest_force(task: Task) -> float:
     """The steepest slope of the unweighted penalty."""
-    inner = torch.tensor(task.values[1:-1]) - task.values[0]
-    product, slope = _product(torch.linspace(0, 1, 101), inner)
+    inner = task.value_tensor()[1:-1] - task.values[0]
+    product, slope = _product(torch.linspace(0, 1, 101, device=inner.device), inner)
     return float((2 * product * slope).abs().max())
 
 

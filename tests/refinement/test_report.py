@@ -1,0 +1,53 @@
+import json
+
+import numpy as np
+import pytest
+
+from napari_edgerefine import Acceptance, Report, refine
+from napari_edgerefine.metrics import psnr
+
+
+@pytest.fixture(scope="module")
+def scored(blurred_scene):
+    problem, smooth, truth = blurred_scene("polygons")
+    named = problem.replace(spacing=(0.5, 0.5), unit="µm", notes=["From <b>a|b</b>.tif"])
+    return refine(named, smooth, truth=truth, acceptance=Acceptance(always_hold_out=True)), truth
+
+
+def test_figures_match_the_arrays(scored, blurred_scene):
+    (outcome, truth), problem = scored, blurred_scene("polygons")[0]
+    report = outcome.report
+    residual = problem.data - problem.operator(outcome.candidate)
+    assert report.fits["refined"].rmse == pytest.approx(np.sqrt(np.mean(residual**2)), rel=1e-4)
+    relative = np.linalg.norm(residual) / np.linalg.norm(problem.data)
+    assert report.fits["refined"].relative_rmse == pytest.approx(relative, rel=1e-4)
+    assert report.phase_volumes == tuple(0.25 * np.bincount(outcome.labels.ravel()))
+    assert report.metrics["refined"]["psnr"] == pytest.approx(psnr(outcome.candidate, truth))
+    assert report.betti["refined"] == (4, 0)
+
+
+def test_survives_json(scored):
+    report = scored[0].report
+    assert Report.from_dict(json.loads(report.to_json())) == report
+
+
+def test_markdown_leads_with_the_verdict_and_lists_every_check(scored):
+    report = scored[0].report
+    text = report.to_markdown()
+    assert text.split("\n\n")[1].startswith("**Accepted")
+    for words in (*(check.name for check in report.checks), "Area (µm²)", "Edge-F1", "estimated"):
+        assert words in text
+
+
+def test_users_text_stays_text(scored):
+    report = scored[0].report
+    assert r"From \<b\>a\|b\</b\>.tif" in report.to_markdown()
+    assert "From &lt;b&gt;a|b&lt;/b&gt;.tif" in report.to_html()
+
+
+def test_evidence_adds_up(scored):
+    evidence = scored[0].report.evidence
+    doubled = evidence + evidence
+    assert doubled.refined.chi == pytest.approx(evidence.refined.chi)
+    assert doubled.volumes.refined == tuple(2 * count for count in evidence.volumes.refined)
+    assert doubled.held_out.advantage == pytest.approx(evidence.held_out.advantage * 2**0.5)

@@ -1,0 +1,66 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).resolve().parents[1] / "src" / "napari_edgerefine"
+LAYERS = [
+    {"errors", "deferred", "options", "progress", "arrays", "devices"},
+    {"problem", "operators", "metrics", "memory"},
+    {"fitting"},
+    {"refinement", "reconstruction", "topology"},
+    {"samples", "region", "robustness"},
+    {"settings", "files", "pipeline", "batch", "tiling"},
+    {"widgets", "cli", "commands"},
+]
+CORE_LAYERS = 5
+CORE_LIBRARIES = {"numpy", "scipy", "skimage", "torch", "lazy_loader", "safetensors", "psutil"}
+WINDOW_LIBRARIES = {"napari", "magicgui", "qtpy", "superqt", "pyqtgraph", "PyQt6", "PySide6"}
+MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def layer(name):
+    (found,) = (number for number, names in enumerate(LAYERS) if name in names)
+    return found
+
+
+def test_imports_point_one_way():
+    faults = []
+    for path in MODULES:
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for library, *names in imports(path):
+            if library == "napari_edgerefine":
+                allowed = layer(names[0]) <= layer(part)
+            elif layer(part) < CORE_LAYERS:
+                allowed = library in CORE_LIBRARIES | sys.stdlib_module_names
+            else:
+                allowed = part == "widgets" or library not in WINDOW_LIBRARIES
+            if not allowed:
+                faults.append((str(path.relative_to(PACKAGE)), library, *names[:1]))
+    assert faults == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import napari_edgerefine",
+        "from napari_edgerefine import LevelSet, Problem, Settings, operators, refine",
+        "import napari_edgerefine.cli",
+    ],
+)
+def test_importing_loads_neither_torch_nor_qt(code):
+    probe = f"{code}; import sys; print(sorted({{'torch', 'qtpy', 'napari'}} & set(sys.modules)))"
+    printed = subprocess.run(
+        [sys.executable, "-c", probe], capture_output=True, text=True, check=True
+    )
+    assert printed.stdout.strip() == "[]"

@@ -1,0 +1,46 @@
+"""Default settings on the third-party scenes and scans."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from benchmarks import helsinki, scenes
+from napari_edgerefine import Problem, open_problem, operators, reconstruct, refine
+from napari_edgerefine.metrics import mcc, psnr
+
+pytestmark = pytest.mark.usefixtures("shared")
+
+
+def test_the_synthetic_cases_beat_the_peer():
+    gains = []
+    for name, recorded in scenes.recorded_scores().items():
+        case = scenes.recorded_case(name)
+        score = psnr(refine(case.problem(), case.smooth, levels=case.phases).field, case.truth)
+        if case.piecewise_constant:
+            gains.append(score - recorded["nefi_default_db"])
+        else:
+            assert score > recorded["smooth_db"] - 1
+    assert min(gains) > 0
+    assert np.mean(gains) >= 4
+
+
+def test_a_helsinki_scan_from_sixteen_views():
+    ((score, accepted),) = helsinki.runs(np.arange(16) * 45, [helsinki.load("tb")], supported=False)
+    assert score >= 0.98
+    assert accepted
+
+
+def test_the_tooth_from_thirty_views(shared):
+    scan = open_problem(shared / "data/tooth/tooth.h5")
+    data, angles = scan.data[:180:6, 0], scan.operator.angles_deg[:180:6]
+    centre = operators.estimate_centre(data, operators.ParallelBeam((640, 640), angles))
+    assert 295.5 <= centre <= 296
+    problem = Problem(data, operators.ParallelBeam((640, 640), angles, centre=centre))
+    outcome = refine(problem, reconstruct(problem), levels=3)
+    assert outcome.accepted
+    full = reconstruct(scan, "fbp")[0]
+    values = outcome.report.phase_values
+    expected = np.digitize(ndimage.median_filter(full, 5), np.add(values[1:], values[:-1]) / 2)
+    assert min(mcc(outcome.labels == phase, expected == phase) for phase in range(3)) > 0.9
+    beside_air = ndimage.binary_dilation(outcome.labels == 0) & (outcome.labels > 0)
+    assert (outcome.labels[beside_air] == 2).mean() > 0.7
