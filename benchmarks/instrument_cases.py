@@ -100,6 +100,7 @@ def _diffuse_optics(peer, spacing):
 
 
 def _photoacoustics(peer, spacing):
+    """nefi filters the record after padding it with zeros, so its two ends are left out."""
     settings = peer.instance.cfg
     operator = operators.Photoacoustics(
         peer.truth.shape[::-1],
@@ -110,7 +111,9 @@ def _photoacoustics(peer, spacing):
         bandwidth=settings.sensor_fc,
         lining=settings.absorb_width,
     )
-    return operator, _as_given
+    return operator, lambda traces: np.pad(
+        traces[:, 1:-1], [(0, 0), (1, 1)], constant_values=np.nan
+    )
 
 
 def _impedance(peer, spacing):
