@@ -14,8 +14,8 @@ from napari_edgerefine.topology.shapes import KINDS, roughened
 from napari_edgerefine.topology.training import Trainer, Training
 
 SEED = 0
-STEPS = {2: 22_000, 3: 10_000}
-LABELS = {2: 3000, 3: 600}
+STEPS = {2: 22_000, 3: 5_500}
+LABELS = {2: 3000, 3: 400}
 SIDE = {2: 192, 3: 64}
 SHARES = {
     2: {"vessels": 0.45, "membranes": 0.41, "blobs": 0.07, "assorted": 0.07},

@@ -205,3 +205,15 @@ def test_interrupted_training_keeps_the_best_weights(blurred_ball, monkeypatch):
     np.save("disc.npy", blurred_ball((64, 64)) > 60)
     edgerefine("train disc.npy disc.npy --steps 100 --out own.safetensors", INTERRUPTED)
     assert Model.load("own.safetensors").ndim == 2
+
+
+def test_repair_takes_channels_as_classes():
+    bar = np.zeros((40, 60), np.float32)
+    bar[18:22] = 1
+    bar[:, 28:32] *= 0.2
+    tifffile.imwrite("two.tif", np.stack([1 - bar, bar]), imagej=True, metadata={"axes": "CYX"})
+    assert "class 1: (2, 0) before, (1, 0) after" in edgerefine(
+        "repair two.tif --classes --out a.npy"
+    )
+    np.testing.assert_allclose(np.load("a.npy").sum(axis=0), 1, atol=1e-6)
+    assert "several channels" in edgerefine("repair ball.tif --classes --out b.npy", ERROR)

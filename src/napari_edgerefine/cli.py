@@ -152,6 +152,12 @@ def repair(
     probability: Annotated[str, typer.Argument(help="A probability map.")],
     out: Annotated[Path, _option("The repaired map, as .ome.tif or .npy.", "FILE")],
     weights: Annotated[Path | None, _option("Your own weights; else the shipped.", "FILE")] = None,
+    classes: Annotated[
+        bool, typer.Option("--classes", help="Repair every channel as a class; writes .npy.")
+    ] = False,
+    keep_clean: Annotated[
+        bool, typer.Option(help="Change a mask of 0 and 1 only if it has sure faults.")
+    ] = True,
     frame: Frame = None,
     channel: Channel = None,
     device: Device = "auto",

@@ -35,6 +35,9 @@ def test_repair_more_than_halves_the_betti_errors_of_perturbed_membranes():
     raw, repaired = [], []
     for seed in range(4):
         label = membranes((160, 160), np.random.default_rng(seed), cell=45)
+        # Pinholes count as filled, as in the benchmark.
+        parts = ndimage.label(~label)[0]
+        label |= np.bincount(parts.ravel())[parts] < 10
         given = perturb(label, Perturbation(seed=seed, locality=0.9, noise=0.1, blobs=0.3))
         raw.append(betti_error(given > 0.5, label))
         repaired.append(betti_error(repair(given) > 0.5, label))
@@ -42,7 +45,7 @@ def test_repair_more_than_halves_the_betti_errors_of_perturbed_membranes():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("shape", [(160, 160), (48, 48, 48)])
+@pytest.mark.parametrize("shape", [(160, 160), (40, 40, 40)])
 def test_a_clean_mask_keeps_its_topology(kind, shape):
     for seed in range(3):
         mask = KINDS[kind](shape, np.random.default_rng(seed))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from napari_edgerefine import topology
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.commands.terminal import Exit, say, watched
+from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file, require_free
 from napari_edgerefine.files.images import read_image, require_image_name, write_image
 from napari_edgerefine.options import Options
@@ -28,7 +29,7 @@ def perturb(
     clean = segmentation_map(image.load(frame, channel))
     perturbed = topology.perturb(clean, settings)
     write_image(out, perturbed, image.spacing, image.unit, overwrite=overwrite)
-    return _report(clean, perturbed, out)
+    return _report(clean[None], perturbed[None], out)
 
 
 def train(labels: list[str], out: Path, device: str, overwrite: bool, **options: Any) -> Exit:
@@ -56,6 +57,8 @@ def repair(
     probability: str,
     out: Path,
     weights: Path | None,
+    classes: bool,
+    keep_clean: bool,
     frame: int | None,
     channel: int | None,
     device: str,
@@ -63,10 +66,19 @@ def repair(
 ) -> Exit:
     require_image_name(out, overwrite=overwrite)
     image = read_image(probability)
-    broken = probability_map(image.load(frame, channel))
+    if classes and (channel is not None or image.count("C") < 2 or out.suffix.lower() != ".npy"):
+        raise InputError(
+            "--classes needs an image with several channels, no --channel, and an --out that "
+            "ends in .npy."
+        )
+    channels = range(image.count("C")) if classes else [channel]
+    broken = probability_map([image.load(frame, index) for index in channels])
     model = None if weights is None else topology.Model.load(weights)
-    repaired = watched(topology.repair_steps(broken, model, device=device))
-    write_image(out, repaired, image.spacing, image.unit, overwrite=overwrite)
+    repaired = watched(
+        topology.repair_steps(broken, model, class_axis=0, keep_clean=keep_clean, device=device)
+    )
+    result = repaired if classes else repaired[0]
+    write_image(out, result, image.spacing, image.unit, overwrite=overwrite)
     return _report(broken, repaired, out)
 
 
@@ -75,8 +87,10 @@ def _given(kind: type[OptionsT], options: dict[str, Any]) -> OptionsT:
 
 
 def _report(before: Array, after: Array, out: Path) -> Exit:
-    say(
-        f"Betti numbers: {topology.betti(before > 0.5)} before, {topology.betti(after > 0.5)} after"
-    )
+    """Both arrays hold one map per class."""
+    for index, maps in enumerate(zip(before, after, strict=True)):
+        old, new = (topology.betti(values > 0.5) for values in maps)
+        which = f" of class {index}" if len(before) > 1 else ""
+        say(f"Betti numbers{which}: {old} before, {new} after")
     say(f"Saved {out}")
     return Exit.DONE

@@ -12,7 +12,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job, finish, portion
-from napari_edgerefine.topology.doubts import settle
+from napari_edgerefine.topology.doubts import is_clean_mask, settled
 from napari_edgerefine.topology.model import Model
 from napari_edgerefine.topology.prediction import predict_steps
 from napari_edgerefine.topology.probability import probability_map
@@ -26,15 +26,21 @@ def repair(
     model: Model | None = None,
     *,
     class_axis: int | None = None,
+    keep_clean: bool = True,
     device: str = "auto",
 ) -> Array:
     """Close false gaps and drop false fragments. Returns float32 probabilities, to cut at 0.5.
 
     `probability` is a 2-D or 3-D map of any size, and `model` defaults to the shipped weights.
     Maps stacked along `class_axis` are repaired one by one. If they sum to 1, the first is taken
-    for the background, and the result sums to 1 too.
+    for the background, and the result sums to 1 too. With `keep_clean`, a mask of only 0 and 1
+    comes back as it is, unless the network is sure that it has faults.
     """
-    return finish(repair_steps(probability, model, class_axis=class_axis, device=device))
+    return finish(
+        repair_steps(
+            probability, model, class_axis=class_axis, keep_clean=keep_clean, device=device
+        )
+    )
 
 
 def repair_steps(
@@ -42,6 +48,7 @@ def repair_steps(
     model: Model | None = None,
     *,
     class_axis: int | None = None,
+    keep_clean: bool = True,
     device: str = "auto",
 ) -> Job[Array]:
     """`repair` as a job."""
@@ -58,7 +65,8 @@ def repair_steps(
     for number, given in enumerate(classes):
         job = predict_steps(network, given)
         answer = yield from portion(job, number / len(classes), (number + 1) / len(classes))
-        classes[number] = settle(given, answer)
+        if not (keep_clean and is_clean_mask(given, answer)):
+            classes[number] = settled(given, answer)
     if exclusive:
         maps[0] = 1 - classes.max(axis=0)
         maps /= maps.sum(axis=0)

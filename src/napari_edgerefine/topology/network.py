@@ -5,6 +5,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+# The slope below zero. Volumes are mostly empty, and there plain ReLUs die in training.
+_LEAK = {2: 0.0, 3: 0.1}
+
 
 class UNet(nn.Module):
     """Maps probabilities (batch, 1, ...) to logits. Sizes must be multiples of `stride`.
@@ -24,10 +27,10 @@ class UNet(nn.Module):
         self.reach = 8 * self.stride - 8
         conv = nn.Conv2d if ndim == 2 else nn.Conv3d
         self.stem = conv(2, widths[0], 4, stride=2, padding=1)
-        self.encode = nn.ModuleList(_Block(conv, width) for width in widths)
+        self.encode = nn.ModuleList(_Block(conv, width, _LEAK[ndim]) for width in widths)
         self.down = nn.ModuleList(conv(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
-        self.decode = nn.ModuleList(_Block(conv, width) for width in widths[:-1])
+        self.decode = nn.ModuleList(_Block(conv, width, _LEAK[ndim]) for width in widths[:-1])
         self.head = conv(widths[0], 2 * 2**ndim, 1)
 
     @classmethod
@@ -70,13 +73,14 @@ class UNet(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, conv: type[nn.Conv2d | nn.Conv3d], width: int) -> None:
+    def __init__(self, conv: type[nn.Conv2d | nn.Conv3d], width: int, leak: float) -> None:
         super().__init__()
+        self.rectify = nn.LeakyReLU(leak) if leak else nn.ReLU()
         self.first = conv(width, width, 3, padding=1)
         self.second = conv(width, width, 3, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
-        result: Tensor = features + self.second(self.first(features.relu()).relu_())
+        result: Tensor = features + self.second(self.rectify(self.first(self.rectify(features))))
         return result
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from napari_edgerefine.topology.network import UNet
 
 _BATCH = {2: 8, 3: 4}
+_RATE = {2: 0.015, 3: 0.005}
 _VALIDATIONS = 20
 
 
@@ -131,7 +132,7 @@ class Trainer:
         """A short warm-up, then a straight line down to zero."""
         peak = self.settings.learning_rate
         if peak is None:
-            peak = 0.004 if self.settings.start == "shipped" else 0.015
+            peak = _RATE[self.ndim] / (4 if self.settings.start == "shipped" else 1)
         return peak * min(step / 30, 1) * (1 - (step - 1) / self.settings.steps)
 
     def _validate(self, network: UNet, checks: list[Array], step: int) -> None:

@@ -44,6 +44,8 @@ class RepairDock(QWidget):
         self.weights = choice({None: "shipped"}, "The shipped weights have seen no real data.")
         self.save_button = button("Save weights…", "Write the chosen weights.", self._ask_to_save)
         self.repair_button = button("Repair", "Add the repaired map as new layers.", self.repair)
+        self.keep_clean = QCheckBox("Keep masks that look clean", checked=True)
+        self.keep_clean.setToolTip("Change a mask of only 0 and 1 only if it has sure faults.")
         self.before = QCheckBox("Show before")
         self.before.setToolTip("Hide the repair, to compare with the map beneath it.")
         self.numbers = text_label()
@@ -54,7 +56,15 @@ class RepairDock(QWidget):
         files = row(
             button("Open weights…", "Use saved weights.", self._ask_to_open), self.save_button
         )
-        controls = page(self._rows, self.repair_button, self._result, heading, self.training, files)
+        controls = page(
+            self._rows,
+            self.keep_clean,
+            self.repair_button,
+            self._result,
+            heading,
+            self.training,
+            files,
+        )
         column(controls, self.worker, parent=self)
         self._result.hide()
         self.setMinimumWidth(marks.DOCK_WIDTH)
@@ -74,11 +84,11 @@ class RepairDock(QWidget):
             part = chosen_part(self.picker, "Open a probability map first.", _BYTES_PER_VOXEL, axis)
             class_axis = None if axis is None else part.placement.kept.index(axis)
             labels = layer_kind(self.picker.layer) == "labels"
-            model = self.weights.currentData()
+            model, keep_clean = self.weights.currentData(), self.keep_clean.isChecked()
 
             def job() -> Job[Repaired]:
                 return repaired_steps(
-                    part.read() != 0 if labels else part.read(), model, class_axis
+                    part.read() != 0 if labels else part.read(), model, class_axis, keep_clean
                 )
 
             self.worker.start("Repairing", job, partial(self._show, part))

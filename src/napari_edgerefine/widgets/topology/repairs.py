@@ -23,10 +23,13 @@ class Repaired:
     betti: dict[int, tuple[tuple[int, ...], tuple[int, ...]]]
 
 
-def repaired_steps(values: Array, model: Model | None, class_axis: int | None) -> Job[Repaired]:
+def repaired_steps(
+    values: Array, model: Model | None, class_axis: int | None, keep_clean: bool
+) -> Job[Repaired]:
     given = probability_map(values)
     yield from load_torch()
-    repaired = yield from portion(repair_steps(given, model, class_axis=class_axis), 0, 0.8)
+    job = repair_steps(given, model, class_axis=class_axis, keep_clean=keep_clean)
+    repaired = yield from portion(job, 0, 0.8)
     marks = np.zeros(given.shape, np.uint8)
     old, new, marked = (
         array[None] if class_axis is None else np.moveaxis(array, class_axis, 0)

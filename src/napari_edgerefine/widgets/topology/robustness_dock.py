@@ -36,8 +36,12 @@ _MOST_ROWS = 200
 @dataclass(frozen=True)
 class Trials(Options):
     count: int = option(8, "How many perturbed starts to refine.", label="Runs", minimum=2)
-    strength: float | None = option(None, "How far each start is perturbed.", minimum=0)
-    order: int = option(6, "Polynomials per axis in each field.", minimum=2, maximum=MAX_ORDER)
+    strength: float | None = option(
+        None, "The fields' size, as a share of the phases' contrast.", minimum=0
+    )
+    order: int | None = option(
+        None, "Polynomials per axis in each field.", minimum=2, maximum=MAX_ORDER
+    )
     seed: int = option(0, "The same seed gives the same starts.", minimum=0)
 
 
