@@ -1,5 +1,6 @@
 from . import metrics as metrics
 from . import operators as operators
+from . import robustness as robustness
 from . import samples as samples
 from . import topology as topology
 from .errors import InputError as InputError
@@ -12,14 +13,14 @@ from .refinement.acceptance import Acceptance as Acceptance
 from .refinement.compare import compare as compare
 from .refinement.control import Continue as Continue
 from .refinement.level_set import LevelSet as LevelSet
+from .refinement.levels import VolumeFractions as VolumeFractions
+from .refinement.levels import estimate_levels as estimate_levels
 from .refinement.model_check import check_model as check_model
 from .refinement.phase_field import PhaseField as PhaseField
+from .refinement.psf_width import fit_gaussian_width as fit_gaussian_width
+from .refinement.report import Report as Report
 from .refinement.run import Outcome as Outcome
 from .refinement.run import refine as refine
 from .refinement.tv_sharpen import TVSharpen as TVSharpen
-from .settings import Settings as Settings
-from .refinement.levels import VolumeFractions as VolumeFractions
-from .refinement.levels import estimate_levels as estimate_levels
-from .refinement.psf_width import fit_gaussian_width as fit_gaussian_width
-from .refinement.report import Report as Report
 from .region import preview as preview
+from .settings import Settings as Settings

@@ -40,7 +40,7 @@ def test_a_refusal_returns_the_input_bit_for_bit(blurred_scene, dtype):
 
 @pytest.mark.parametrize("options", [{}, {"method": PhaseField()}])
 def test_held_out_data_refuse_what_the_four_rules_let_through(blurred_scene, options):
-    problem, smooth, truth = blurred_scene("gradual", (96, 96), noise=0.25, size=6)
+    problem, smooth, truth = blurred_scene("gradual", (96, 96), noise=0.2, size=10)
     basic = refine(problem, smooth, acceptance=Acceptance(held_out=False), **options)
     assert basic.accepted
     assert psnr(basic.field, truth) < psnr(smooth, truth) - 2

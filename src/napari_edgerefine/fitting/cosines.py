@@ -6,6 +6,7 @@ import math
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import empty
 
 
 class Cosines:
@@ -49,7 +50,11 @@ def cosine_basis(size: int, kept: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _multiply(matrix: torch.Tensor, values: torch.Tensor, axis: int) -> torch.Tensor:
-    if axis == values.ndim - 1:
-        return values @ matrix.T
-    product = matrix @ values.flatten(axis + 1)
-    return torch.unflatten(product, -1, values.shape[axis + 1 :])
+    last = axis == values.ndim - 1
+    factors = (values, matrix.T) if last else (matrix, values.flatten(axis + 1))
+    shape = (*values.shape[:axis], len(matrix), *values.shape[axis + 1 :])
+    if values.requires_grad:
+        return torch.matmul(*factors).view(shape)
+    product = empty(shape, values)
+    torch.matmul(*factors, out=product if last else product.flatten(axis + 1))
+    return product

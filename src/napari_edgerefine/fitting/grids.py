@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import empty
 
 
 def neighbours(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -12,14 +13,18 @@ def neighbours(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Ten
     return values.narrow(axis, 0, faces), values.narrow(axis, 1, faces)
 
 
+def differences(before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
+    return torch.sub(after, before, out=empty(after.shape, after))
+
+
 def slope(values: torch.Tensor, scales: tuple[float, ...]) -> torch.Tensor:
     """The length of the central-difference gradient over the last axes, each scaled."""
-    squares = torch.zeros_like(values)
+    squares = empty(values.shape, values).zero_()
     for axis, scale in enumerate(scales, -len(scales)):
         size = values.shape[axis]
         if size < 2:
             continue
-        change = values.narrow(axis, 2, size - 2) - values.narrow(axis, 0, size - 2)
+        change = differences(values.narrow(axis, 0, size - 2), values.narrow(axis, 2, size - 2))
         squares.narrow(axis, 1, size - 2).addcmul_(change, change, value=scale**2 / 4)
         for end, inner in ((0, 1), (size - 1, size - 2)):
             change = values.select(axis, end) - values.select(axis, inner)
@@ -59,7 +64,7 @@ def smoothed(values: torch.Tensor, passes: int) -> torch.Tensor:
     values = values.clone()
     for axis in list(range(values.ndim)) * passes:
         before, after = neighbours(values, axis)
-        change = after - before
+        change = differences(before, after)
         before.add_(change, alpha=0.25)
         after.sub_(change, alpha=0.25)
     return values
@@ -67,9 +72,13 @@ def smoothed(values: torch.Tensor, passes: int) -> torch.Tensor:
 
 def smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """`3t² − 2t³` at `t = distance + ½`, and a sixth of its slope. Overwrites `distances`."""
-    ramp = distances.add_(0.5).clamp_(0, 1)
-    band = torch.addcmul(ramp, ramp, ramp, value=-1)
-    return ramp.mul_(torch.add(ramp, band, alpha=2)), band
+    ramp = distances.clamp_(-0.5, 0.5)
+    band = torch.addcmul(ramp.new_full((), 0.25), ramp, ramp, value=-1, out=empty(ramp.shape, ramp))
+    return ramp.addcmul_(ramp, band, value=2).add_(0.5), band
+
+
+def scaled(values: torch.Tensor, gain: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:
+    return torch.mul(values, gain, out=empty(values.shape, values)).add_(offset)
 
 
 def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:

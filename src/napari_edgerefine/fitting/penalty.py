@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import neighbours
+from napari_edgerefine.devices import empty
+from napari_edgerefine.fitting.grids import differences, neighbours
 
 #: Steps between updates of the conductances. Stale ones still bound the penalty from above.
-REFRESH = 3
+REFRESH = 4
 
 
 @dataclass
@@ -35,15 +36,14 @@ class Variation:
         if not self.weight:
             return
         if self._calls % REFRESH == 0:
-            self._refresh(values)
+            self.refresh(values)
         self._calls += 1
         self.add_curvature(values, gradient)
 
     def add_curvature(self, direction: torch.Tensor, total: torch.Tensor) -> None:
         """Add the product of `direction` with the Hessian of the current quadratic bound."""
         for axis, conductance in enumerate(self._conductances):
-            before, after = neighbours(direction, axis)
-            change = after - before
+            change = differences(*neighbours(direction, axis))
             lower, upper = neighbours(total, axis)
             lower.addcmul_(change, conductance, value=-1)
             upper.addcmul_(change, conductance)
@@ -58,15 +58,14 @@ class Variation:
         return float(self._squares(values).sqrt_().sum())
 
     def _squares(self, values: torch.Tensor) -> torch.Tensor:
-        squares = torch.zeros_like(values)
+        squares = empty(values.shape, values).zero_()
         for axis, scale in enumerate(self.scales):
-            before, after = neighbours(values, axis)
-            change = after - before
+            change = differences(*neighbours(values, axis))
             for side in neighbours(squares, axis):
                 side.addcmul_(change, change, value=scale**2 / 2)
         return squares
 
-    def _refresh(self, values: torch.Tensor) -> None:
+    def refresh(self, values: torch.Tensor) -> None:
         self._conductances = []
         squares = self._squares(values)
         if self.softness is None:
@@ -76,4 +75,5 @@ class Variation:
         inverse = squares.add_(self.softness**2).rsqrt_()
         for axis, scale in enumerate(self.scales):
             before, after = neighbours(inverse, axis)
-            self._conductances.append((before + after).mul_(self.weight * scale**2 / 2))
+            both = torch.add(before, after, out=empty(after.shape, after))
+            self._conductances.append(both.mul_(self.weight * scale**2 / 2))

@@ -55,19 +55,24 @@ def prepare(
     units = Units(span[0] if shifts else 0.0, span[1] - span[0])
     where = choose_device(device, lambda place: _try(operator, units.tensor(field, place), units))
     anchor = units.tensor(field, where)
-    baseline = units.origin * _flat_response(operator, where) if units.origin else 0.0
+    baseline: float | Array = 0.0
+    if units.origin:
+        baseline = units.origin * _flat_response(operator, where)
 
     fixed = DetectorResponse() if known is None else known.response
     if known is None and reconstructed and choice != "none":
-        predicted = baseline + _predict(operator, anchor, units)
         forced = problem.response != "auto"
+        predicted = _predict(operator, anchor, units)
+        predicted += baseline
         fixed = match_units(problem.data, predicted, problem.mask, forced=forced, offset=not drifts)
+        del predicted
     law = known.noise if known is not None else None
     if law is None and problem.noise is None:
         law = _noise_law(problem, field if reconstructed else None)
 
     data_origin = fixed.offset + fixed.gain * baseline
-    data = (problem.data - np.asarray(data_origin, np.float64)) / (fixed.gain * units.scale)
+    data = np.subtract(problem.data, data_origin, dtype=np.float64)
+    data = np.divide(data, fixed.gain * units.scale, out=np.empty(data.shape, np.float32))
     if problem.mask is not None:
         data[~problem.mask] = 0.0
     drift = None
@@ -79,7 +84,7 @@ def prepare(
     misfit = Misfit(
         operator,
         units,
-        torch.from_numpy(data.astype(np.float32)).to(where),
+        torch.from_numpy(data).to(where),
         _weight(problem, law, fixed.gain * units.scale).to(where),
         (
             -math.inf if low is None else units.inside(low),
@@ -122,12 +127,12 @@ def _predict(operator: Operator, field: torch.Tensor, units: Units) -> Array:
 def _flat_response(operator: Operator, device: torch.device) -> float | Array:
     """The data of a field of ones; exactly one where rounding alone makes it differ."""
     flat: Array = operator.forward(torch.ones(operator.shape, device=device)).cpu().numpy()
-    return 1.0 if np.abs(flat - 1).max() < 1e-5 else flat.astype(np.float64)
+    return 1.0 if np.abs(flat - 1).max() < 1e-5 else flat
 
 
 def _pivot(data: Array) -> float | None:
     """The thickness at which hardening changes nothing: `p (p − pivot)` is orthogonal to `p`."""
-    thickness = np.maximum(data, 0)
+    thickness = np.maximum(data, 0, dtype=np.float64)
     return float((thickness**3).sum() / (thickness**2).sum()) if thickness.any() else None
 
 

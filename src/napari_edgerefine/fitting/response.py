@@ -41,11 +41,14 @@ def match_units(
     """
     measured = np.ones(data.shape, bool) if mask is None else mask
     block = tuple(min(size, max(size // 8, 4)) for size in data.shape)
-    counts, *sums = (
-        block_sums(torch.from_numpy(np.where(measured, values, 0).astype(float)), block).numpy()
-        for values in (1, data, predicted)
-    )
-    wanted, given = (each[counts > 0] / counts[counts > 0] for each in sums)
+    counts = block_sums(torch.from_numpy(measured.astype(np.float32)), block).numpy()
+
+    def block_means(values: Array) -> Array:
+        kept = values if mask is None else np.where(mask, values, 0)
+        sums: Array = block_sums(torch.from_numpy(kept), block).numpy().astype(float)
+        return sums[counts > 0] / counts[counts > 0].astype(float)
+
+    wanted, given = block_means(data), block_means(predicted)
     gain = 1.0
     if wanted.size > 2 and np.ptp(given) > 1e-6 * np.abs(given).max():
         slope = float(np.cov(wanted, given, ddof=0)[0, 1] / given.var())
@@ -54,9 +57,10 @@ def match_units(
         explains = np.var(wanted - slope * given) < 0.5 * wanted.var()
         if explains and (forced or (called_for and abs(slope - 1) > 0.05)):
             gain = slope
-    residual = data[measured] - gain * predicted[measured].astype(np.float64)
-    shift = float(residual.mean())
-    if offset and (forced or gain != 1 or abs(shift) > residual.std()):
+    residual = predicted * -gain
+    residual += data
+    shift = float(residual.mean(where=measured))
+    if offset and (forced or gain != 1 or abs(shift) > residual.std(where=measured)):
         return DetectorResponse(shift, gain)
     return DetectorResponse(0.0, gain)
 

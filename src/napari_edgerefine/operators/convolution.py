@@ -14,6 +14,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import empty
 from napari_edgerefine.operators.explicit import PerDevice
 
 #: Per axis, whether the first and the last face are mirrored.
@@ -27,8 +28,6 @@ _BLOCK = 32
 _FFT_COST = 160
 # Complex numbers that are transformed at once on a CPU.
 _CACHED = 2**17
-# From this many floats on, malloc maps new memory for every array.
-_FRESH_PAGES = 2**22
 
 
 def plan(kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> Convolution:
@@ -87,18 +86,11 @@ def _multiply(bands: _Bands, values: torch.Tensor) -> torch.Tensor:
     """
     for blocks in reversed(bands):
         lines = values.reshape(-1, values.shape[-1]).T
-        result = _empty(blocks[-1].rows.stop, lines.shape[1], values.device)
+        result = empty((blocks[-1].rows.stop, lines.shape[1]), values)
         for rows, columns, entries in blocks:
             torch.mm(entries, lines[columns], out=result[rows])
         values = result.view(-1, *values.shape[:-1])
     return values
-
-
-def _empty(rows: int, columns: int, device: torch.device) -> torch.Tensor:
-    if device.type == "cpu" and rows * columns >= _FRESH_PAGES:
-        # NumPy asks for huge pages. Torch does not, and page faults cost as much as the product.
-        return torch.from_numpy(np.empty((rows, columns), np.float32))
-    return torch.empty((rows, columns), dtype=torch.float32, device=device)
 
 
 class Separable:

@@ -62,7 +62,7 @@ class Function(Operator):
         count, *others = self.data_shape
         if self.data_shape == self.shape or not others or count < 4:
             return super().held_out()
-        return (np.arange(count) % 4 == 3).reshape(-1, *[1] * len(others))
+        return np.reshape(np.arange(count) % 4 == 3, (-1, *[1] * len(others)))
 
     def _place(self, device: torch.device) -> TensorFunction:
         if isinstance(self._fn, torch.nn.Module):

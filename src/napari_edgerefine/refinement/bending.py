@@ -34,4 +34,5 @@ class BendingPrior:
     def wavenumber_costing(self, cost: float) -> float:
         if not self._floor:
             return math.pi
-        return math.sqrt(max((cost / self._floor) ** (1 / ORDER) - 1, 0)) / self._length
+        # However weak the data, the modes that carry the prior's own variance are needed.
+        return math.sqrt(max(cost / self._floor, 100) ** (1 / ORDER) - 1) / self._length

@@ -33,12 +33,12 @@ LARGEST_SIZE = 10.0
 #: The variance of an interface's position, in squared ramp widths, when noise pulls on a voxel
 #: with a force of one. Drawing that much softer gives the least squared error.
 UNCERTAINTY = 0.38
-#: A free phase starts this close to its neighbour's value, so as to keep its faint parts.
-FREE_CUT = 0.22
 #: An unfinished fit leaves this much more misfit than its start without any fault in the model.
 MILD = 2.0
-#: Total variation of a field with free phases, over the problem's own.
-FREE_TV = 1.5
+#: Stiffer interfaces fit worse still, so this must not feed on itself until no phase is left.
+MOST_STIFFENING = 10.0
+#: Total variation of a field with free phases, over the force of noise on a voxel.
+FREE_TV = 0.34
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +111,7 @@ class LevelSet(PhaseMethod):
         doubt = _doubt(objective, field)
         model, sizes = self._surfaces(task, field, values, doubt)
         del field
+        model.choose_steps()
         steps = self.steps or SURFACE_STEPS
         if objective.curved:
             steps = self.steps or for_grid(steps, objective)
@@ -120,7 +121,7 @@ class LevelSet(PhaseMethod):
             yield from portion(job, 0.4, 0.7)
             # The soft start hides much of the model's error, which only shows now.
             left = objective.misfit.broad_chi(model.result()) ** 2
-            model.stiffen(max(left / (MILD * doubt), _relief(left)))
+            model.stiffen(max(min(left / (MILD * doubt), MOST_STIFFENING), _relief(left)))
             yield from portion(descend(model, objective.misfit, steps // 2, "Sharpening"), 0.7, 1.0)
         return Candidate(*model.drawing(point=self.render == "point"), best, sizes)
 
@@ -130,12 +131,7 @@ class LevelSet(PhaseMethod):
         objective = task.objective
         # A soft field may fall well short of a phase's value.
         reached = values.clamp(field.min(), field.max())
-        cuts = (reached[1:] + reached[:-1]) / 2
-        for lower in range(len(cuts)):
-            free_below, free_above = lower in self.free_phases, lower + 1 in self.free_phases
-            if free_below != free_above:
-                share = FREE_CUT if free_above else 1 - FREE_CUT
-                cuts[lower] = torch.lerp(values[lower], values[lower + 1], share)
+        cuts = outlines.first_cuts(field, reached, self.free_phases)
         functions = outlines.level_functions(field, reached, cuts)
         found = (max(outlines.feature_size(each, objective.scales), 1.0) for each in functions)
         sizes = task.feature_sizes or tuple(
@@ -144,7 +140,8 @@ class LevelSet(PhaseMethod):
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
         elif self.free_phases:
-            perimeter = FREE_TV * objective.tv
+            # Where noise has raised the problem's own weight already, doubling it would be too much.
+            perimeter = min(max(FREE_TV * objective.noise_force, objective.tv), 2 * objective.tv)
         else:
             perimeter = PERIMETER * doubt
         model = (SearchedSurfaces if objective.curved else Surfaces)(
@@ -152,7 +149,10 @@ class LevelSet(PhaseMethod):
             functions,
             values,
             self.learned(task),
-            {phase: outlines.interior(field, cuts, phase, values) for phase in self.free_phases},
+            {
+                phase: outlines.interior(field, functions, phase, values[phase])
+                for phase in self.free_phases
+            },
             objective.variation(perimeter),
             [BendingPrior(size, self.smoothness * doubt, objective.sides) for size in sizes],
             math.sqrt(1 + UNCERTAINTY / max(objective.noise_force**2, UNCERTAINTY)),

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope, smoothed
 
 #: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
 FINAL_RAMP = 1.32
+#: Parts of a free phase with less than this share of its contrast start outside it.
+FAINTEST = 0.06
 #: A layer of one phase that is thinner than this many voxels is a direct contact of its neighbours.
 THINNEST_LAYER = 1.2
 
 
-def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tensor) -> torch.Tensor:
+def level_functions(
+    field: torch.Tensor, values: torch.Tensor, cuts: list[torch.Tensor]
+) -> torch.Tensor:
     """One function per interface. Function `j` is positive on the phases above `j`.
 
     It matters only where function `j − 1` is positive, and is continued beyond that region so
@@ -27,12 +33,32 @@ def level_functions(field: torch.Tensor, values: torch.Tensor, cuts: torch.Tenso
     return torch.stack(functions)
 
 
+def first_cuts(
+    field: torch.Tensor, values: torch.Tensor, free_phases: tuple[int, ...]
+) -> list[torch.Tensor]:
+    """The value at which each interface starts: halfway, unless only one side is free.
+
+    A free phase may be bright here and faint there, so its cut follows the local contrast.
+    """
+    cuts = []
+    for lower, (low, high) in enumerate(pairwise(values)):
+        if (lower in free_phases) == (lower + 1 in free_phases):
+            cuts.append((low + high) / 2)
+            continue
+        plain, free = (high, low) if lower in free_phases else (low, high)
+        contrast = ((field - plain) / (free - plain))[None, None]
+        pool = getattr(torch.nn.functional, f"max_pool{field.ndim}d")
+        nearby = pool(contrast, 3, stride=1, padding=1)[0, 0]
+        cuts.append(plain + (free - plain) * (nearby / 2).clamp_(FAINTEST, 0.5))
+    return cuts
+
+
 def interior(
-    field: torch.Tensor, cuts: torch.Tensor, phase: int, values: torch.Tensor
+    field: torch.Tensor, functions: torch.Tensor, phase: int, far: torch.Tensor
 ) -> torch.Tensor:
     """The field within one phase, continued beyond it."""
-    within = torch.bucketize(field, cuts) == phase
-    return continued(field, within, values[phase])
+    within = (functions[:phase] > 0).all(0) & (functions[phase : phase + 1] <= 0).all(0)
+    return continued(field, within, far)
 
 
 def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | float) -> torch.Tensor:

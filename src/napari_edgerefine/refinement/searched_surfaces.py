@@ -55,7 +55,10 @@ class SearchedSurfaces(Surfaces, Weighing):
         free = dict(zip(self._free, fields, strict=True))
         phases = [free.get(phase, value) for phase, value in enumerate(values)]
         bending = (self._prior * modes.square() / steepness).sum() / 2
-        return self._compose(shares, phases)[0], bending
+        field = phases[-1]
+        for number in reversed(range(len(shares))):
+            field = phases[number] + shares[number] * (field - phases[number])
+        return self._objective.confine(field, phases[0]), bending
 
     def _shares_of(self, modes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Each voxel's share inside each interface, and the mean squared slope there."""
@@ -71,7 +74,7 @@ class SearchedSurfaces(Surfaces, Weighing):
         ramp = (distances * (math.sqrt(1 + FLATTEST**2) / RAMP)).clamp(-0.5, 0.5)
         return 0.5 + ramp * (1.5 - 2 * ramp.square()), steepness
 
-    def _choose_steps(self) -> None:
+    def choose_steps(self) -> None:
         """Set up the search, with a rough curvature for each kind of unknown."""
         objective, misfit, values = self._objective, self._objective.misfit, self.values.value
         self._derivatives = {

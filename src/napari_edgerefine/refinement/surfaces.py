@@ -13,11 +13,13 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import empty
 from napari_edgerefine.fitting.cosines import Cosines
 from napari_edgerefine.fitting.descent import Damper, Momentum
-from napari_edgerefine.fitting.grids import slope, smoothstep, white_noise
+from napari_edgerefine.fitting.grids import scaled, slope, smoothstep, white_noise
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import REFRESH, Variation
+from napari_edgerefine.operators.base import Pullback
 from napari_edgerefine.refinement.bending import BendingPrior
 from napari_edgerefine.refinement.outlines import FINAL_RAMP, phase_labels, voxel_distances
 
@@ -29,11 +31,11 @@ INERTIA = 0.91
 #: Step sizes, as shares of the inverse curvature.
 STEP, VALUE_STEP, FREE_STEP = 0.7, 0.23, 0.7
 POWER_ITERATIONS = 6
-#: Modes are left out once they cost this share of the data's largest curvature.
-KEEP = 0.003
-#: Total variation within a free phase, over the problem's own. It makes an interface the cheaper
+#: Modes are left out once they cost this share of the data's curvature at a single voxel.
+KEEP = 0.4
+#: Total variation within a free phase, over that of the whole field. It makes an interface the cheaper
 #: place for a jump.
-INTERIOR = 1.1
+INTERIOR = 0.5
 
 
 class Surfaces:
@@ -54,9 +56,11 @@ class Surfaces:
         self._learned = learned
         self.values = Momentum(values, INERTIA)
         self._free = {phase: Momentum(field, 0.95) for phase, field in free.items()}
-        self._interiors = {phase: objective.variation(INTERIOR * objective.tv) for phase in free}
+        self._interiors = {
+            phase: objective.variation(INTERIOR * variation.weight) for phase in free
+        }
         self._unit = (1.0,) * len(objective.shape)
-        felt = KEEP * float(objective.stiffness.mean())
+        felt = KEEP * objective.noise_force**2
         highest = max(prior.wavenumber_costing(felt) for prior in priors)
         self._cosines = Cosines(objective.shape, objective.sides, highest, values.device)
         squared = self._cosines.squared_wavenumbers
@@ -65,7 +69,6 @@ class Surfaces:
         self._modes = Momentum(first, INERTIA)
         self._calls = 0
         self._mode_damper, self._value_damper = Damper(), Damper()
-        self._choose_steps()
 
     def render(self, fraction: float) -> torch.Tensor:
         functions = self._cosines.synthesise(self._modes.ahead)
@@ -80,10 +83,11 @@ class Surfaces:
     def update(self, gradient: torch.Tensor) -> None:
         self._variation.add_gradient(self._layers[0], gradient)
         self._objective.add_pull(self._layers[0], gradient)
+        del self._layers[0]
         pulls = []
-        for phase, share in enumerate(self._shares):
-            self._bands[phase].mul_(self._layers[phase + 1] - self._phases[phase]).mul_(gradient)
-            inner = gradient * share
+        for phase, (share, band) in enumerate(zip(self._shares, self._bands, strict=True)):
+            band.mul_(self._layers[phase] - self._phases[phase]).mul_(gradient)
+            inner = torch.mul(gradient, share, out=empty(share.shape, share))
             pulls.append(self._pull(phase, gradient.sub_(inner)))
             gradient = inner
         pulls.append(self._pull(len(self._shares), gradient))
@@ -102,23 +106,30 @@ class Surfaces:
         self._variation = self._objective.variation(self._variation.weight * factor)
 
     def result(self) -> torch.Tensor:
-        return self.drawing(point=False)[0]
+        return self._drawn(self._distances())
 
     def drawing(self, *, point: bool) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """The field, its labels and the phase values, with a free phase's mean as its value."""
-        distances = voxel_distances(self._cosines.synthesise(self._modes.value), len(self._unit))
+        distances = self._distances()
         labels = self._objective.confine(phase_labels(distances), 0)
         if point:
             shares = torch.stack([labels > phase for phase in range(len(distances))]).float()
+            field = self._compose(shares, self._phase_values(ahead=False))[0]
         else:
-            shares, _ = smoothstep(distances.div_(FINAL_RAMP * self._blur))
-        field = self._compose(shares, self._phase_values(ahead=False))[0]
+            field = self._drawn(distances)
         values = self.values.value.clone()
         for phase, free in self._free.items():
             members = labels == phase
             mean = (free.value * members).sum() / members.sum()
             values[phase] = torch.where(members.any(), mean, values[phase])
         return field, labels, values
+
+    def _distances(self) -> torch.Tensor:
+        return voxel_distances(self._cosines.synthesise(self._modes.value), len(self._unit))
+
+    def _drawn(self, distances: torch.Tensor) -> torch.Tensor:
+        shares = smoothstep(distances.div_(FINAL_RAMP * self._blur))[0]
+        return self._compose(shares, self._phase_values(ahead=False))[0]
 
     def _phase_values(self, *, ahead: bool) -> list[torch.Tensor]:
         values = list(self.values.ahead if ahead else self.values.value)
@@ -132,7 +143,7 @@ class Surfaces:
             shares[0] *= self._objective.support
         layers = [phases[-1]]
         for share, phase in zip(list(shares)[::-1], phases[-2::-1], strict=True):
-            layers.insert(0, (share * (layers[0] - phase)).add_(phase))
+            layers.insert(0, scaled(share, layers[0] - phase, phase))
         return layers
 
     def _pull(self, phase: int, gradient: torch.Tensor) -> torch.Tensor:
@@ -142,9 +153,7 @@ class Surfaces:
         free, values = self._free[phase], self.values.value
         self._interiors[phase].add_gradient(free.ahead, gradient)
         # Outside its phase a free field only has to follow its neighbours, and can do so quickly.
-        present = self._shares[:phase].prod(0)
-        if phase < len(self._shares):
-            present *= 1 - self._shares[phase]
+        present = self._presence(phase)
         stiffness = self._objective.stiffness + self._variation.stiffness()
         stiffness = present.clamp_(min=0.2).mul_(stiffness).add_(self._interiors[phase].stiffness())
         moved = torch.addcdiv(free.ahead, gradient, stiffness, value=-FREE_STEP)
@@ -157,51 +166,50 @@ class Surfaces:
 
     def _normalise(self, functions: torch.Tensor) -> None:
         """Scale each function to unit slope at its interface, and set the ramp to that slope."""
-        slopes = slope(functions, self._unit)
-        band = functions.abs().div_(slopes + 1e-12).mul_(-1 / 1.5).add_(1).clamp_(min=0)
+        self._steepness = functions  # Frees the old one's memory first.
+        slopes = slope(functions, self._unit).add_(1e-12)
+        band = torch.div(functions, slopes, out=empty(slopes.shape, slopes))
+        band.abs_().clamp_(max=1.5).sub_(1.5)
         axes = tuple(range(1, functions.ndim))
         size = band.sum(axes, keepdim=True)
         squares = slopes.square_()
         mean = band.mul_(squares).sum(axes, keepdim=True) / size
-        mean = torch.where(size > 0.5, mean, 1.0)  # A function may have lost its interface.
+        mean = torch.where(size < -0.75, mean, 1.0)  # A function may have lost its interface.
         scale = mean.rsqrt()
         functions *= scale
         self._modes.value, self._modes.ahead = self._modes.value * scale, self._modes.ahead * scale
         widths = squares.div_(mean).add_(FLATTEST**2)
         self._steepness = widths.rsqrt_().mul_(math.sqrt(1 + FLATTEST**2) / RAMP)
 
-    def _choose_steps(self) -> None:
-        """Step sizes from the curvature of the objective at the start."""
+    def choose_steps(self) -> None:
+        """Take step sizes from the curvature of the objective. Call this before the descent."""
         field = self.render(0.0)
-        self._variation.add_gradient(field, torch.zeros_like(field))
+        self._variation.refresh(field)
         curvature = self._objective.misfit.curvature(field)
-        occupied = torch.ones_like(field)
-        masses = []
-        for phase, share in enumerate(self._shares):
+        del field, self._layers[0]
+        self._choose_value_steps(curvature)
+        for phase, band in enumerate(self._bands):
             # A free phase may have next to no contrast at its rim, and gain it later.
             least = self.values.value.diff()[phase] / 2
-            contrast = (self._layers[phase + 1] - self._phases[phase]).abs().clamp(min=least)
-            self._bands[phase].mul_(contrast * occupied * (6 / RAMP))
-            own, occupied = occupied * (1 - share), occupied * share
-            masses.append((curvature(own) * own).sum())
-        masses.append((curvature(occupied) * occupied).sum())
-        mass = torch.stack(masses)
-        self._value_steps = VALUE_STEP * self._learned / mass.clamp(min=1e-6 * mass.max())
-        del self._shares, self._layers, occupied, own
+            contrast = (self._layers[phase] - self._phases[phase]).abs().clamp(min=least)
+            band.mul_(contrast * (6 / RAMP))
+            for outer in self._shares[:phase]:
+                band.mul_(outer)
+        del self._shares, self._layers
 
         def bend(modes: torch.Tensor) -> torch.Tensor:
-            moves = self._cosines.synthesise(modes).mul_(self._bands).mul_(self._steepness)
-            change = moves.sum(0).mul_(RAMP)
+            change = self._cosines.synthesise(modes).mul_(self._bands).mul_(self._steepness).sum(0)
             response = curvature(change)
             self._variation.add_curvature(change, response)
-            return self._cosines.analyse(self._bands * response)
+            del change
+            return self._cosines.analyse(self._bands * response).mul_(RAMP)
 
         # Power iteration for the multiple of a generic low-pass that bounds the data's curvature.
         shape = low_pass(self._cosines.squared_wavenumbers)
         axes = tuple(range(1, self._prior.ndim))
         least = 1e-4 * self._objective.stiffness.mean()
         bound = 0.2 * self._objective.stiffness.mean()
-        probe = white_noise(self._prior.shape, field.device)
+        probe = white_noise(self._prior.shape, bound.device)
         for done in range(POWER_ITERATIONS):
             root = (bound * shape + self._prior).rsqrt()
             probe = probe / torch.linalg.vector_norm(probe, dim=axes, keepdim=True).clamp(min=1e-30)
@@ -212,6 +220,22 @@ class Surfaces:
         self._data_curvature = bound * shape
         self._steps = 1 / (self._data_curvature + self._prior)
         self._calls = 0
+        del self._bands
+
+    def _choose_value_steps(self, curvature: Pullback) -> None:
+        masses = []
+        for phase in range(len(self._shares) + 1):
+            present = self._presence(phase)
+            masses.append(curvature(present).mul_(present).sum())
+        mass = torch.stack(masses)
+        self._value_steps = VALUE_STEP * self._learned / mass.clamp(min=1e-6 * mass.max())
+
+    def _presence(self, phase: int) -> torch.Tensor:
+        """The share of each voxel that a phase takes up."""
+        present = self._shares[:phase].prod(0)
+        if phase < len(self._shares):
+            present.addcmul_(present, self._shares[phase], value=-1)
+        return present
 
 
 def low_pass(squared_wavenumbers: torch.Tensor) -> torch.Tensor:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import empty
 from napari_edgerefine.fitting.descent import Momentum
+from napari_edgerefine.fitting.grids import scaled
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.voxels import Voxels, coarse_to_fine
 from napari_edgerefine.progress import Job
@@ -125,13 +127,13 @@ def largest_force(task: Task) -> float:
 
 
 def _between(values: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
-    return (shares * (values[-1] - values[0])).add_(values[0])
+    return scaled(shares, values[-1] - values[0], values[0])
 
 
 def _product(shares: torch.Tensor, inner: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """`Π_j (u − u_j)` over the wells at 0, 1 and `inner`, and its derivative."""
-    slope = shares - 1
-    product = slope * shares
+    slope = torch.sub(shares, 1, out=empty(shares.shape, shares))
+    product = torch.mul(slope, shares, out=empty(shares.shape, shares))
     slope += shares
     for well in inner:
         factor = shares - well
