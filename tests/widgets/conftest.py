@@ -1,5 +1,4 @@
 import gc
-import importlib
 import threading
 from types import SimpleNamespace
 
@@ -11,20 +10,17 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 from scipy.ndimage import gaussian_filter
 
 
-@pytest.fixture(scope="package", autouse=True)
-def _quick_collections():
-    """napari collects garbage at every removal of a layer. Leave the imports' objects out of it."""
-    for name in ("torch", "napari.qt", "napari_edgerefine.widgets.refine_dock"):
-        importlib.import_module(name)
-    gc.collect()
-    gc.freeze()
+@pytest.fixture(scope="module")
+def _thawed_afterwards():
     yield
     gc.unfreeze()
 
 
 @pytest.fixture
-def viewer(make_napari_viewer_proxy, qtbot, request):
+def viewer(make_napari_viewer_proxy, qtbot, request, _thawed_afterwards):
     """A real, shown viewer behind the public-only proxy that docks get."""
+    # napari collects garbage at every removal of a layer. Leave older objects out of that.
+    gc.freeze()
     viewer = make_napari_viewer_proxy(show=True)
     if "painted" not in request.fixturenames:
         for widget in QApplication.allWidgets():

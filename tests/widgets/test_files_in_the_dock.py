@@ -5,6 +5,7 @@ import functools
 import json
 
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
 import scipy.io
@@ -95,6 +96,26 @@ def test_from_a_dropped_scan_to_a_saved_report(viewer, disc, wait, answer, tmp_p
     report = answer(tmp_path / "report.html")
     assert save(dock, "Report…", wait) == f"Saved {report}"
     assert "Accepted" in report.read_text(encoding="utf-8")
+
+
+def test_raw_counts_show_as_sinograms_and_keep_their_mask(viewer, tmp_path):
+    attenuation = np.random.default_rng(0).random((6, 2, 9))
+    counts = 1000 * np.exp(-attenuation) + 10
+    counts[4, 1, 3] = 0
+    with h5py.File(tmp_path / "scan.h5", "w") as file:
+        file["exchange/data"], file["exchange/theta"] = counts, np.arange(6) * 30.0
+        file["exchange/data_white"] = np.full((1, 2, 9), 1010.0)
+        file["exchange/data_dark"] = np.full((1, 2, 9), 10.0)
+    (layer,) = viewer.open(tmp_path / "scan.h5", plugin=PLUGIN)
+    assert layer.data.shape == (2, 6, 9)
+    dock = find_dock(viewer)
+    dock.data_page.data.editor.region.setText(":, ::2, :")
+    problem = dock.request().problem()
+    assert np.argwhere(~problem.mask).tolist() == [[2, 1, 3]]
+    np.testing.assert_allclose(
+        problem.data[problem.mask], attenuation[::2][problem.mask], atol=1e-5
+    )
+    np.testing.assert_array_equal(dock.request().inputs().attachments["angles"], [0, 60, 120])
 
 
 def test_from_optics_to_object_volumes(viewer, dock, wait, answer, enter, tmp_path):
@@ -217,8 +238,6 @@ def test_the_offered_tiles_give_a_result(viewer, ready, disc, wait, answer, tmp_
 
 
 def test_other_files_are_left_to_other_readers(tmp_path):
-    import h5py
-
     with h5py.File(tmp_path / "image.h5", "w") as file:
         file["image"] = np.zeros((4, 4))
     assert get_reader(str(tmp_path / "image.h5")) is None

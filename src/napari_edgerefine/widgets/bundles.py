@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -44,10 +44,22 @@ class Bundle:
             layers.append((values, {**keywords, **named, **grey}, kind))
         return layers
 
+    def laid_out(self) -> Inputs:
+        """The inputs, with the arrays that go with the data in the shape of the data's layer."""
+        _, place = self._placements(*self._voxel())
+        arrays: dict[str, Any] = {
+            role: place.expand(np.broadcast_to(values, self.inputs.data.shape))
+            for role in ("data", "mask", "noise")
+            if (values := getattr(self.inputs, role)) is not None
+        }
+        return replace(self.inputs, **arrays)
+
+    def _voxel(self) -> tuple[tuple[float, ...] | None, str | None]:
+        return self.settings.spacing or self.inputs.spacing, self.settings.unit or self.inputs.unit
+
     def _parts(self) -> Iterator[tuple[str, str, str, Array, dict[str, Any]]]:
         inputs = self.inputs
-        spacing = self.settings.spacing or inputs.spacing
-        unit = self.settings.unit or inputs.unit
+        spacing, unit = self._voxel()
         field, data = self._placements(spacing, unit)
         for attachment in self.settings.physics.attachments:
             role, values = f"attachment:{attachment.key}", inputs.attachments.get(attachment.key)
@@ -74,18 +86,23 @@ class Bundle:
         inputs = self.inputs
         if inputs.view:
             try:
-                return Placement.from_dict(inputs.view["field"]), Placement.from_dict(
-                    inputs.view["data"]
-                )
+                field, data = (Placement.from_dict(inputs.view[role]) for role in ("field", "data"))
             except (KeyError, TypeError, ValueError, AttributeError):
                 raise InputError(
                     f"The view saved with {self.name} is damaged. Remove it."
                 ) from None
+            return field, data
         shape = inputs.shape if inputs.smooth is None else inputs.smooth.shape
         sizes = spacing or (1.0,) * len(shape or inputs.data.shape)
         field = Placement.plain(sizes, unit)
         if self.settings.physics.data_on_grid:
             return field, field
+        if inputs.data.ndim == 3 and self.settings.physics.key in ("parallel", "fan"):
+            # One sinogram for each slice, on the field's own slider.
+            views, _, bins = inputs.data.shape
+            stack = Placement.plain((sizes[0], sizes[-1] * bins / views, sizes[-1]), unit)
+            labelled = {**stack.keywords, "axis_labels": ("z", "view", "bin")}
+            return field, replace(stack, keywords=labelled, kept=(1, 0, 2))
         # Views, sensors and times have no place in space. Stretched over the field, they share
         # its sliders and its zoom.
         scale = [sizes[-1]] * inputs.data.ndim

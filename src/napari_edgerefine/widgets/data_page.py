@@ -171,12 +171,8 @@ class DataPage(QWidget):
         tag = self.data.layer.metadata.get(TAG) if self.data.layer is not None else None
         if tag is None or tag.role != "data":
             return None
-        inputs: Inputs = tag.bundle.inputs
-        sizes = [
-            [size for size in shape if size > 1]
-            for shape in (inputs.data.shape, level_shapes(self.data.layer)[0])
-        ]
-        return inputs if sizes[0] == sizes[1] else None
+        inputs: Inputs = tag.bundle.laid_out()
+        return inputs if inputs.data.shape == level_shapes(self.data.layer)[0] else None
 
     def _match_parts(self, edited: LayerPicker) -> None:
         """Layers of the data's shape are cut like the data."""

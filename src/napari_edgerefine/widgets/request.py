@@ -29,7 +29,8 @@ class Request:
     mask: Snapshot | None = None
     support: Rasterise | None = None
     attachments: Mapping[str, Snapshot | Array] = field(default_factory=dict)
-    #: What came with the data from a scan, a sample or a saved run, and is on no layer.
+    #: What came with the data from a scan, a sample or a saved run, with its arrays laid out
+    #: like the data's layer.
     origin: Inputs | None = None
 
     @property
@@ -122,9 +123,9 @@ class Request:
         values = self.attachments[key]
         if isinstance(values, Snapshot):
             return values.read()
-        views = self.data.index[0]
-        if key == "angles" and isinstance(views, slice) and len(values) == self.data.whole_shape[0]:
-            return values[views]
+        views = self.data.placement.kept[0]
+        if key == "angles" and len(values) == self.data.whole_shape[views]:
+            return values[self.data.index[views]]
         return values
 
     def _attachment_spacings(self, images: Mapping[str, Snapshot]) -> dict[str, tuple[float, ...]]:
@@ -143,10 +144,7 @@ class Request:
 
     def _like_data(self, values: Array | None) -> Array | None:
         """The part of an array that came with the data which matches their chosen part."""
-        if values is None or self.origin is None:
-            return None
-        whole = np.broadcast_to(values, self.origin.data.shape).reshape(self.data.whole_shape)
-        return whole[self.data.index]
+        return None if values is None else replace(self.data, source=values, copied=False).read()
 
     def _measured(self, marked: Array, valid: Array | None) -> Array:
         if valid is None:

@@ -16,6 +16,8 @@ from napari_edgerefine.errors import InputError
 Content: TypeAlias = Literal["field", "projections", "signals"]
 
 TIME_LABELS = frozenset({"t", "time", "frame", "frames"})
+#: An axis with one of these labels comes first, wherever the layer has it.
+VIEW_LABELS = frozenset({"view", "angle", "theta"})
 CHANNEL_LABELS = frozenset({"c", "ch", "channel", "channels", "s"})
 #: Larger arrays are copied by the job as its first act, since that would stall the window.
 COPY_AT_ONCE_BYTES = 2**25
@@ -40,7 +42,7 @@ class Placement:
 
     #: Keywords for `viewer.add_image` and its kin.
     keywords: dict[str, Any]
-    #: The layer's axes that the array has; it lies at one index of each other axis.
+    #: The layer's axes in the array's order; it lies at one index of each other axis.
     kept: tuple[int, ...]
     #: Physical displacement per step along each of the layer's axes, as columns.
     steps: Array
@@ -73,8 +75,9 @@ class Placement:
         return self.keywords if units is None else {**self.keywords, "units": list(map(str, units))}
 
     def expand(self, array: Array) -> Array:
-        """The array with the layer's other axes put back, at length one."""
-        return np.expand_dims(array, [a for a in range(len(self.steps)) if a not in self.kept])
+        """The array in the layer's axis order, with its other axes put back at length one."""
+        ordered = array.transpose(np.argsort(self.kept).tolist())
+        return np.expand_dims(ordered, [a for a in range(len(self.steps)) if a not in self.kept])
 
     def expand_points(self, points: Array) -> Array:
         """Rows of voxel indices with the layer's other axes put back, at zero."""
@@ -126,12 +129,14 @@ class Snapshot:
 
     def view(self) -> Any:
         """The values, neither loaded nor copied: a NumPy view or a dask array."""
-        if isinstance(self.source, np.ndarray):
-            return self.source if self.copied else self.source[self.index]
-        import dask.array as da
+        source, kept = self.source, self.placement.kept
+        if self.copied:
+            return source
+        if not isinstance(source, np.ndarray):
+            import dask.array as da
 
-        lazy = isinstance(self.source, da.Array)
-        return (self.source if lazy else da.from_array(self.source, name=False))[self.index]
+            source = source if isinstance(source, da.Array) else da.from_array(source, name=False)
+        return source[self.index].transpose([sorted(kept).index(axis) for axis in kept])
 
     def frozen(self) -> Snapshot:
         """A snapshot that later edits of the layer cannot reach."""
@@ -192,7 +197,10 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
         )
     selection = selection or default_selection(layer)
     shapes = level_shapes(layer)
-    shape, kept = shapes[selection.level], selection.kept
+    shape = shapes[selection.level]
+    kept = tuple(
+        sorted(selection.kept, key=lambda a: layer.axis_labels[a].lower() not in VIEW_LABELS)
+    )
     spans = [
         range(size)[cut if isinstance(cut, slice) else slice(cut, cut + 1)]
         for size, cut in zip(shape, selection.index, strict=True)
