@@ -39,6 +39,8 @@ MILD = 2.0
 MOST_STIFFENING = 10.0
 #: Total variation of a field with free phases, over the force of noise on a voxel.
 FREE_TV = 0.34
+#: Its faint and thin parts need outlines that bend more easily.
+FREE_BENDING = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,10 +142,11 @@ class LevelSet(PhaseMethod):
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
         elif self.free_phases:
-            # Where noise has raised the problem's own weight already, doubling it would be too much.
+            # Where noise has raised the problem's own weight already, the full multiple is too much.
             perimeter = min(max(FREE_TV * objective.noise_force, objective.tv), 2 * objective.tv)
         else:
             perimeter = PERIMETER * doubt
+        bending = self.smoothness * doubt * (FREE_BENDING if self.free_phases else 1.0)
         model = (SearchedSurfaces if objective.curved else Surfaces)(
             objective,
             functions,
@@ -154,7 +157,7 @@ class LevelSet(PhaseMethod):
                 for phase in self.free_phases
             },
             objective.variation(perimeter),
-            [BendingPrior(size, self.smoothness * doubt, objective.sides) for size in sizes],
+            [BendingPrior(size, bending, objective.sides) for size in sizes],
             math.sqrt(1 + UNCERTAINTY / max(objective.noise_force**2, UNCERTAINTY)),
         )
         return model, sizes

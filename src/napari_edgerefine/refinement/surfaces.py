@@ -16,7 +16,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import empty
 from napari_edgerefine.fitting.cosines import Cosines
 from napari_edgerefine.fitting.descent import Damper, Momentum
-from napari_edgerefine.fitting.grids import scaled, slope, smoothstep, white_noise
+from napari_edgerefine.fitting.grids import scaled, slope, smoothstep
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import REFRESH, Variation
 from napari_edgerefine.operators.base import Pullback
@@ -35,7 +35,7 @@ POWER_ITERATIONS = 6
 KEEP = 0.4
 #: Total variation within a free phase, over that of the whole field. It makes an interface the cheaper
 #: place for a jump.
-INTERIOR = 0.5
+INTERIOR = 0.3
 
 
 class Surfaces:
@@ -106,30 +106,29 @@ class Surfaces:
         self._variation = self._objective.variation(self._variation.weight * factor)
 
     def result(self) -> torch.Tensor:
-        return self._drawn(self._distances())
+        functions = self._cosines.synthesise(self._modes.value)
+        if self._free:  # A free field has adapted to the descent's own ramp.
+            functions *= self._steepness
+        else:
+            functions = voxel_distances(functions, len(self._unit)).div_(FINAL_RAMP * self._blur)
+        return self._compose(smoothstep(functions)[0], self._phase_values(ahead=False))[0]
 
     def drawing(self, *, point: bool) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """The field, its labels and the phase values, with a free phase's mean as its value."""
-        distances = self._distances()
+        distances = voxel_distances(self._cosines.synthesise(self._modes.value), len(self._unit))
         labels = self._objective.confine(phase_labels(distances), 0)
+        del distances
         if point:
-            shares = torch.stack([labels > phase for phase in range(len(distances))]).float()
+            shares = torch.stack([labels > phase for phase in range(len(self._prior))]).float()
             field = self._compose(shares, self._phase_values(ahead=False))[0]
         else:
-            field = self._drawn(distances)
+            field = self.result()
         values = self.values.value.clone()
         for phase, free in self._free.items():
             members = labels == phase
             mean = (free.value * members).sum() / members.sum()
             values[phase] = torch.where(members.any(), mean, values[phase])
         return field, labels, values
-
-    def _distances(self) -> torch.Tensor:
-        return voxel_distances(self._cosines.synthesise(self._modes.value), len(self._unit))
-
-    def _drawn(self, distances: torch.Tensor) -> torch.Tensor:
-        shares = smoothstep(distances.div_(FINAL_RAMP * self._blur))[0]
-        return self._compose(shares, self._phase_values(ahead=False))[0]
 
     def _phase_values(self, *, ahead: bool) -> list[torch.Tensor]:
         values = list(self.values.ahead if ahead else self.values.value)
@@ -209,7 +208,8 @@ class Surfaces:
         axes = tuple(range(1, self._prior.ndim))
         least = 1e-4 * self._objective.stiffness.mean()
         bound = 0.2 * self._objective.stiffness.mean()
-        probe = white_noise(self._prior.shape, bound.device)
+        # Unlike a random start, this one flips with the field.
+        probe = self._cosines.analyse(self._bands) * (bound * shape + self._prior).rsqrt() / shape
         for done in range(POWER_ITERATIONS):
             root = (bound * shape + self._prior).rsqrt()
             probe = probe / torch.linalg.vector_norm(probe, dim=axes, keepdim=True).clamp(min=1e-30)
