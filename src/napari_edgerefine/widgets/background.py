@@ -30,6 +30,7 @@ class BackgroundJob(Generic[T]):
         self._next_fit = 0.0 if fits else float("inf")
         self._next_preview = 0.0 if previews else float("inf")
         self._first_step: tuple[float, float] | None = None
+        self.started = time.monotonic()
         self._cancelled = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(make_job,), name="edgerefine")
         self._thread.start()

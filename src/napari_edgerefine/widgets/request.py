@@ -17,6 +17,8 @@ from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.widgets.geometry import Rasterise
 from napari_edgerefine.widgets.snapshots import Placement, Snapshot, convert_lengths
 
+FEW_VIEWS = 32
+
 
 @dataclass(frozen=True)
 class Request:
@@ -38,13 +40,15 @@ class Request:
         """The layer whose voxels are the field's, if there is one yet."""
         return self.smooth or (self.data if self.settings.physics.data_on_grid else None)
 
+    @property
+    def _is_scan(self) -> bool:
+        return any(entry.key == "angles" for entry in self.settings.physics.attachments)
+
     def needed_bytes(self) -> int:
         """The memory of a run, from shapes alone."""
         found = self.data.shape
         shape = self.grid.shape if self.grid else self.origin and self.origin.shape
-        if shape is None and any(
-            entry.key == "angles" for entry in self.settings.physics.attachments
-        ):
+        if shape is None and self._is_scan:
             shape = (*found[1:], found[-1])
         return bytes_for_shapes(shape or found, found)
 
@@ -52,6 +56,14 @@ class Request:
         """A sentence that tells a newcomer where they stand."""
         if self.settings.physics.key == "identity":
             return "Choose the physics behind the data. Or run without one, and check none."
+        views = self.data.shape[0]
+        if self._is_scan and views > 2 * FEW_VIEWS:
+            kept = self.data.placement.kept
+            cuts = [f"::{views // FEW_VIEWS}" if a == kept[0] else ":" for a in sorted(kept)]
+            return (
+                f"Ready, though {views} views take long. For a first look, press ✂ beside Data "
+                f"and type the region {', '.join(cuts)}"
+            )
         if self.smooth is None and self.origin is None:
             return "Check the physics, then press Run. It makes a smooth start first."
         return "Ready. Press Run; the other tabs are optional."

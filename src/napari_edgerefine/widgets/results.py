@@ -60,6 +60,7 @@ class Results:
         if (result := self._scene.get("refined") if outcome.accepted else origin.layer) in layers:
             layers.selection.active = result
         self.arrange()
+        self._scene.seek_interface(outcome.labels, origin.placement)
 
     def begin(
         self, origin: Origin, html: str, accepted: bool = True, reused: Collection[str] = ()

@@ -85,6 +85,18 @@ class Scene:
         vertices[:, -2:] = np.multiply(fractions, last[-2:])
         return vertices
 
+    def seek_interface(self, labels: Array, placement: Placement) -> None:
+        """If the slice on screen holds one phase only, go to the slice with the most interface."""
+        if labels.ndim != 3:
+            return
+        voxel = self.across_view(placement, labels.shape, [(0, 0)])
+        crossings = np.count_nonzero(labels[..., 1:] != labels[..., :-1], axis=(1, 2))
+        if crossings.any() and not crossings[int(voxel[0, 0])]:
+            voxel[0, 0] = crossings.argmax()
+            world = placement.to_world() @ [*placement.expand_points(voxel)[0], 1]
+            axis, dims = placement.kept[0], self.viewer.dims
+            dims.set_point(dims.ndim - len(placement.steps) + axis, world[axis])
+
     @staticmethod
     def unwrapped(layers: Iterable[Any]) -> list[Any]:
         """The layers without the proxy that docks get, which napari leaves on within lists."""

@@ -1,5 +1,6 @@
 """The one worker of every dock: a job in the background, its progress, Cancel and a message."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -165,8 +166,11 @@ class Worker(QWidget):
             self.bar.setRange(0, 100)
             self.bar.setValue(round(100 * job.fraction))
         stage = job.stage[:1].upper() + job.stage[1:] or self._title
-        left = job.seconds_left()
-        self.say(f"{stage}…" if left is None else f"{stage}… about {_duration(left)} left")
+        left, spent = job.seconds_left(), time.monotonic() - job.started
+        if left is not None:
+            self.say(f"{stage}… about {_duration(left)} left")
+        else:
+            self.say(f"{stage}… {_duration(spent)} so far" if spent > 3 else f"{stage}…")
 
     def _finish(self, job: BackgroundJob[Any], listeners: _Listeners) -> None:
         self._timer.stop()
