@@ -42,9 +42,8 @@ def table(title, cases, peer_scores):
         gains += [ours - theirs] * case.piecewise_constant
         name = f"{case.name}, {case.truth.ndim}-D" if " " in case.name else case.name
         verdict = "yes" if outcome.accepted else "no"
-        print(
-            f"| {name} | {smooth:.2f} | {theirs:.2f} | {field:.2f} | {ours:.2f} | {verdict} | {gain} |"
-        )
+        scores = " | ".join(f"{score:.2f}" for score in (smooth, theirs, field, ours))
+        print(f"| {name} | {scores} | {verdict} | {gain} |")
     print(f"| mean (least) | | | | | | {np.mean(gains):+.2f} ({min(gains):+.2f}) |")
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 
-
 #: From this many floats on, the system hands out fresh pages for most new arrays.
 _FRESH_PAGES = 2**20
 

@@ -104,7 +104,7 @@ class Problem:
         return changed
 
     def cropped(self, region: tuple[slice, ...]) -> "Problem":
-        """The problem of a part of the field. Only axes on which the physics is local can be cut."""
+        """The problem of a part of the field. Only axes with local physics can be cut."""
         operator, entries = self.operator.cropped(region)
         return self.replace(
             data=self.data[entries],

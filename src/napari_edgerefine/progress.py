@@ -1,7 +1,8 @@
 """Long jobs are generators of progress records; closing the generator cancels the job."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
@@ -46,16 +47,21 @@ def portion(
 
     With `shown=False` its fit and preview are withheld, for side jobs such as the control.
     """
-    try:
+
+    def placed(progress: Progress) -> Progress:
+        where = stage or progress.stage, start + (end - start) * progress.fraction
+        return Progress(*where, progress.fit, progress.preview) if shown else Progress(*where)
+
+    return relay(job, placed)
+
+
+def relay(job: Job[T], change: Callable[[Progress], Progress]) -> Job[T]:
+    """The same job, with each of its records changed."""
+    with closing(job):
         while True:
             try:
                 progress = next(job)
             except StopIteration as stop:
                 result: T = stop.value
                 return result
-            if not shown:
-                progress = Progress(progress.stage, progress.fraction)
-            fraction = start + (end - start) * progress.fraction
-            yield replace(progress, stage=stage or progress.stage, fraction=fraction)
-    finally:
-        job.close()
+            yield change(progress)

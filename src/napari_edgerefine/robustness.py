@@ -102,7 +102,7 @@ def robustness_steps(
         change = torch.from_numpy((field - field.mean()) / (field.std() or 1.0)).to(task.smooth)
         change *= (-1) ** run * strength
         start = task.smooth + change
-        # A convex start forgets where it began, so the field also keeps pulling, as hard as a prior.
+        # A convex start forgets where it began, so the field also keeps pulling, like a prior.
         objective = replace(task.objective, tilt=change * task.objective.tv)
         job = method.sharpen(
             replace(task, objective=objective, smooth=start.clamp_(*task.objective.misfit.bounds))

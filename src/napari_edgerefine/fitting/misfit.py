@@ -184,7 +184,11 @@ class Misfit:
     def noise_force(self, field: torch.Tensor) -> float:
         """The typical gradient that pure noise exerts on one voxel."""
         noise = white_noise(self.data.shape, field.device).mul_(self.weight.sqrt())
-        force = self.linearise(field)[1](noise).abs_()
+        operator = self.operator
+        pull = (
+            operator.adjoint if isinstance(operator, LinearOperator) else self.linearise(field)[1]
+        )
+        force = pull(noise).abs_()
         return math.sqrt(math.pi / 2) * float(force.mean())
 
     def balanced(self) -> Misfit:

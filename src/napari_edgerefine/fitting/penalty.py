@@ -14,7 +14,7 @@ REFRESH = 4
 
 @dataclass
 class Variation:
-    """`weight · Σ sqrt(|∇x|² + softness²)`, with `|∇x|²` averaged over a voxel's two faces per axis.
+    """`weight · Σ sqrt(|∇x|² + softness²)`, with `|∇x|²` averaged over opposite faces.
 
     That average keeps the penalty the same when an axis is flipped. Without a `softness` the
     penalty is `weight · sqrt(N · Σ|∇x|²)`: quadratic smoothing that needs no scale of its own.

@@ -15,7 +15,7 @@ from napari_edgerefine.fitting.descent import Momentum, descend
 from napari_edgerefine.fitting.grids import enlarge, shrink
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import Variation
-from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.progress import Job, Progress, portion, relay
 
 STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
@@ -83,7 +83,9 @@ def coarse_to_fine(
         before, done = shrink(start, factors), 0.4
         more = thrift * (CHEAPER if max(factors) > 1 else 1)
         job = coarse_to_fine(coarse, before, build, steps, stage, more)
-        previous, _ = yield from _enlarged(portion(job, 0.0, done), factors, objective.shape)
+        previous, _ = yield from relay(
+            portion(job, 0.0, done), partial(_enlarged, factors, objective.shape)
+        )
         # Only the change is carried up, so that the start keeps its fine detail.
         start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
         steps = min(steps, FINISHING_STEPS)
@@ -140,21 +142,12 @@ def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[tor
     return model.result()
 
 
-T = TypeVar("T")
+def _enlarged(factors: Shape, shape: Shape, progress: Progress) -> Progress:
+    """A coarse grid's record, with a fine preview and without its χ, which differs."""
+    coarse = progress.preview
+    assert coarse is not None
 
+    def fine() -> Array:
+        return enlarge(torch.from_numpy(coarse()), factors, shape).numpy()
 
-def _enlarged(job: Job[T], factors: Shape, shape: Shape) -> Job[T]:
-    """A job on a coarser grid, with previews on the finer one and without its χ, which differs."""
-
-    def fine(preview: Callable[[], Array]) -> Array:
-        return enlarge(torch.from_numpy(preview()), factors, shape).numpy()
-
-    while True:
-        try:
-            progress = next(job)
-        except StopIteration as stop:
-            result: T = stop.value
-            return result
-        yield replace(
-            progress, fit=None, preview=progress.preview and partial(fine, progress.preview)
-        )
+    return replace(progress, fit=None, preview=fine)

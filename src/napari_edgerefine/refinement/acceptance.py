@@ -129,7 +129,7 @@ def winnable(checks: tuple[Check, ...]) -> bool:
 
 
 def in_doubt(checks: tuple[Check, ...], *, suspect: bool) -> bool:
-    """Whether held-out data could change the verdict. A pass is in doubt only if it is `suspect`."""
+    """Whether held-out data could change the verdict. A pass needs to be `suspect`."""
     return winnable(checks) if objections(checks) else suspect
 
 

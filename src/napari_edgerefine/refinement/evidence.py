@@ -66,8 +66,12 @@ class HeldOut(Sums):
 
     @property
     def advantage(self) -> float:
-        """By how many standard errors the refined field predicts better than the control."""
-        return self.gain / math.sqrt(self.variance) if self.variance else 0.0
+        """By how many standard errors the refined field predicts better than the control.
+
+        Winning most regions is no advantage if the others are lost by more.
+        """
+        score = self.gain / math.sqrt(self.variance) if self.variance else 0.0
+        return score if self.refined <= self.control else min(score, 0.0)
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ class LevelSet(PhaseMethod):
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
         elif self.free_phases:
-            # Where noise has raised the problem's own weight already, the full multiple is too much.
+            # Where noise has raised the problem's own weight already, twice that is too much.
             perimeter = min(max(FREE_TV * objective.noise_force, objective.tv), 2 * objective.tv)
         else:
             perimeter = PERIMETER * doubt

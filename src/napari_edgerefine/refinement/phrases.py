@@ -27,7 +27,9 @@ _ADVICE: dict[str, str] = {
 }
 
 
-def verdict(evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool) -> str:
+def verdict(
+    evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool, other_width: bool
+) -> str:
     failed = {check.name: check for check in objections(checks)}
     chi = evidence.refined.chi
     if failed:
@@ -44,6 +46,8 @@ def verdict(evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bo
             f"{evidence.held_out.refined_chi:.3g} against {evidence.held_out.control_chi:.3g}), "
             "which outweighs that"
         )
+        if other_width:
+            sentence += "; that check needed another PSF width, so run again with it"
     else:
         sentence = f"Accepted: the sharpened field explains the data within tolerance (χ {chi:.3g})"
         if vouched_for(checks):
@@ -59,7 +63,7 @@ def advice(
     steps = list(dict.fromkeys(_ADVICE[check.name] for check in objections(checks)))
     if steps and not checks_physics:
         steps.append("If the image is blurred, choose the blur physics and give or fit its width.")
-    elif steps and evidence.control.chi > 1.2:
+    elif evidence.control.chi > (1.2 if steps else 2.0):
         steps.append(
             f"Even the control misses the data (χ {evidence.control.chi:.3g}), so the physics "
             "(PSF, boundary, geometry) or the noise level is off. Look at the residual with Check "

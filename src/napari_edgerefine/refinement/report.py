@@ -213,7 +213,9 @@ def conclude(evidence: Evidence, context: Context, acceptance: Acceptance) -> Re
     checks = run_checks(evidence, calibration.values, acceptance, noise_given=noise_given)
     return Report(
         not objections(checks),
-        phrases.verdict(evidence, checks, checks_physics=context.checks_physics),
+        phrases.verdict(
+            evidence, checks, checks_physics=context.checks_physics, other_width=bool(context.hints)
+        ),
         checks,
         context.hints + phrases.advice(evidence, checks, checks_physics=context.checks_physics),
         evidence,

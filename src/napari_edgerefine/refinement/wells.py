@@ -1,4 +1,4 @@
-"""A voxel field between the outer phase values, drawn towards the phases by a multi-well penalty."""
+"""A voxel field between the outer phase values, drawn to the phases by a multi-well penalty."""
 
 from __future__ import annotations
 
