@@ -69,7 +69,7 @@ def compare(title, pairs, methods=METHODS):
         masks = [(method(probability), truth) for probability, truth in pairs]
         overlap = np.mean([(dice(*pair), topology.cl_dice(*pair)) for pair in masks], axis=0)
         errors = np.mean([betti_error(*pair) for pair in masks], axis=0)
-        rows.append([name, *(f"{x:.3f}" for x in overlap), *(f"{x:.2f}" for x in errors)])
+        rows.append([name, *(f"{x:.4f}" for x in overlap), *(f"{x:.2f}" for x in errors)])
     errors = [f"β{k} error" for k in range(pairs[0][1].ndim)]
     table(f"{title} (mean of {len(pairs)})", ["", "Dice", "clDice", *errors], rows)
 

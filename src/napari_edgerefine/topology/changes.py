@@ -84,7 +84,7 @@ def _are_simple(windows: Array) -> Array:
     """Bertrand and Malandain's test: the centre touches one object and one background part."""
     ndim = windows.ndim - 1
     faces, edges, corners = (ndimage.generate_binary_structure(ndim, n) for n in (1, 2, 3))
-    simple: Array = windows.any(axis=tuple(range(1, ndim + 1)))
+    simple = np.asarray(windows.any(axis=tuple(range(1, ndim + 1))))
     simple[simple] = _one_part(windows[simple], corners)
     simple[simple] = _one_part(~windows[simple] & edges, faces)
     return simple
@@ -92,7 +92,7 @@ def _are_simple(windows: Array) -> Array:
 
 def _one_part(windows: Array, neighbours: Array) -> Array:
     """Whether, without the centre, exactly one connected part holds `neighbours` of it."""
-    windows[(slice(None), *(1,) * neighbours.ndim)] = False
+    np.moveaxis(windows, 0, -1)[(1,) * neighbours.ndim] = False
     structure = np.pad(neighbours[None], [(1, 1)] + [(0, 0)] * neighbours.ndim)
     touching = ndimage.label(windows, structure)[0][:, neighbours]
     last = touching.max(axis=1, keepdims=True)

@@ -9,19 +9,31 @@ from scipy import ndimage
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.metrics.betti import Connectivity, betti, components
 from napari_edgerefine.topology.changes import critical_voxels
+from napari_edgerefine.topology.loops import doubtful_loops
 
-SURE_OBJECT, SURE_HOLE, SURE_SPUR = 0.98, 0.85, 0.7
+SURE_OBJECT, SURE_HOLE, SURE_ADDITION = 0.98, 0.85, 0.7
 # A part with this many voxels' worth of evidence stands, though none of its voxels is sure.
 WEIGHTY = 80
-SURE_FAULT = 0.97
+FAINT, CLEAR = 0.15, 0.75
+# In a volume, the network lets single bright voxels through, and leaves ragged surfaces.
+FEWEST_SURE = {2: 1, 3: 8}
+SMOOTHING = {2: 0.0, 3: 0.7}
+SURE_MISSING, SURE_EXCESS = {2: 0.97, 3: 0.9}, 0.97
 FEWEST_FAULTS, FAULT_SHARE = 3, 1e-3
 
 
 def settled(given: Array, answer: Array) -> Array:
-    """The answer, with doubtful objects, holes and spurs mirrored to the other side of 0.5."""
+    """The answer, with doubtful objects, holes and additions mirrored to the other side of 0.5."""
+    answer = np.maximum(answer, ndimage.gaussian_filter(answer, SMOOTHING[answer.ndim]))
     answer = np.where(_doubtful(answer, SURE_OBJECT, "full"), 1 - answer, answer)
     answer = np.where(_doubtful(1 - answer, SURE_HOLE, "face"), 1 - answer, answer)
-    return np.where(_spurs(given, answer), 1 - answer, answer)
+    answer = np.where(_needless(given, answer), 1 - answer, answer)
+    if answer.ndim == 2:
+        return answer
+    # Tubes that cross in an image do close loops. In a volume, they more often pass each other.
+    mask = answer > 0.5
+    sure = mask & ((answer > SURE_ADDITION) | (given > 0.5))
+    return np.where(doubtful_loops(mask, sure, answer), 1 - answer, answer)
 
 
 def is_clean_mask(given: Array, answer: Array) -> bool:
@@ -32,7 +44,7 @@ def is_clean_mask(given: Array, answer: Array) -> bool:
     mask = given == 1
     if not (mask | (given == 0)).all():
         return False
-    sure = np.abs(answer - given) > SURE_FAULT
+    sure = (answer - given > SURE_MISSING[given.ndim]) | (given - answer > SURE_EXCESS)
     if sure.sum() < max(FEWEST_FAULTS, FAULT_SHARE * mask.sum()):
         return True
     edits, _ = components(mask != (answer > 0.5))
@@ -41,19 +53,27 @@ def is_clean_mask(given: Array, answer: Array) -> bool:
     return bool(len(faults) < FEWEST_FAULTS and objects >= 0 and max(loops) <= 0)
 
 
-def _spurs(given: Array, answer: Array) -> Array:
-    """Doubtful additions that lead away from the given objects and join nothing."""
+def _needless(given: Array, answer: Array) -> Array:
+    """Additions that join nothing: doubtful spurs, and the soft rims of clearly drawn objects."""
     mask = answer > 0.5
-    kept = mask & ((answer > SURE_SPUR) | ndimage.maximum_filter(mask & (given > 0.5), 3))
-    kept |= mask & ndimage.maximum_filter(critical_voxels(mask, kept), 3)
-    spurs: Array = mask & ~kept & ~critical_voxels(mask, kept)
-    return spurs
+    spurs = (answer <= SURE_ADDITION) & ~_around(mask & (given > 0.5))
+    rims = (given > FAINT) & (given <= 0.5) & _around(mask & (given > CLEAR))
+    kept = mask & ~spurs & ~rims
+    kept |= mask & _around(critical_voxels(mask, kept))
+    needless: Array = mask & ~kept & ~critical_voxels(mask, kept)
+    return needless
+
+
+def _around(mask: Array) -> Array:
+    grown: Array = ndimage.maximum_filter(mask, 3)
+    return grown
 
 
 def _doubtful(probability: Array, sure: float, connectivity: Connectivity) -> Array:
     inside = probability > 0.5
     parts, count = components(inside, connectivity)
     stands = np.bincount(parts[inside], 2 * probability[inside] - 1, count + 1) >= WEIGHTY
-    stands[parts[probability > sure]] = stands[0] = True
+    stands |= np.bincount(parts[probability > sure], minlength=count + 1) >= FEWEST_SURE[parts.ndim]
+    stands[0] = True
     doubtful: Array = ~stands[parts]
     return doubtful

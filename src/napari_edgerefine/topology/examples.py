@@ -48,7 +48,7 @@ class Examples:
             crop = roles[tuple(slice(start, start + size) for start in corner)]
             if crop.any():
                 break
-        flips = tuple(np.flatnonzero(rng.integers(2, size=self.ndim)))
+        flips = tuple(np.flatnonzero(rng.integers(2, size=self.ndim)).tolist())
         return np.ascontiguousarray(np.flip(crop, flips).transpose(rng.permutation(self.ndim)))
 
 

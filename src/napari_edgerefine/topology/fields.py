@@ -1,6 +1,7 @@
 """Random tensor-product fields: orthogonal polynomials, and smooth noise."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, TypeAlias, get_args
@@ -26,7 +27,7 @@ class ProductField:
     coefficients: Array
     tables: tuple[Array, ...]
 
-    def sample(self, region: Region | tuple[Array, ...] | None = None) -> Array:
+    def sample(self, region: Sequence[slice | Array] | None = None) -> Array:
         """The field, or the part of it at the given indices of each axis, in float32.
 
         Contracting one axis at a time costs `functions` products per voxel, and no full basis.

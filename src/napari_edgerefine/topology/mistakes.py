@@ -63,7 +63,8 @@ def _dimming(shape: Shape, rng: Generator) -> Array:
     if rng.random() < 0.25:
         settings = replace(settings, strength=rng.uniform(0, 1.3), locality=0.0)
     floor = rng.uniform(0, 0.35) * (rng.random() < 0.75)
-    return np.maximum(multiplier(shape, settings), floor)
+    dimming: Array = np.maximum(multiplier(shape, settings), floor)
+    return dimming
 
 
 def _gaps(centreline: Array, rng: Generator) -> Array:

@@ -30,7 +30,7 @@ def vessels(shape: Shape, rng: Generator) -> Array:
         reach = rng.uniform(15, 50) + rng.uniform(15, 70) * radius
         points, headings = _wander(start, heading, reach, bend / max(radius, 1) ** 0.5, rng)
         radii = np.linspace(radius, max(finest, radius * rng.uniform(0.4, 0.9)), len(points))
-        inside = ((points >= 0) & (points < shape)).all(axis=1)
+        inside = np.asarray(((points >= 0) & (points < shape)).all(axis=1))
         if radius < 0.6 * trunk or radius < 1:
             inside[_free_run(mask, points, inside, rng) :] = False
         stamp(mask, points[inside], radii[inside, None] * squash)
@@ -56,7 +56,7 @@ def membranes(shape: Shape, rng: Generator, cell: float | None = None) -> Array:
     for axis in range(len(shape)):
         step = np.diff(cells, axis=axis, prepend=cells.take([0], axis)) != 0
         walls |= step | (even & np.roll(step, -1, axis))
-    half_width = rng.uniform(0.3, min(3.2, cell / 11))
+    half_width: float | Array = rng.uniform(0.3, min(3.2, cell / 11))
     if rng.random() < 0.3:
         half_width *= 1 + 0.25 * smooth_noise(shape, 15, rng).sample()
     mask: Array = walls | (ndimage.distance_transform_edt(~walls) <= half_width)

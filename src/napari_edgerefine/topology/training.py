@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,7 +61,8 @@ class Trainer:
     """One training run. `best` and the two curves outlive it, also when it is cancelled.
 
     `labels` is one clean 2-D or 3-D label, or a list of them; all but 0 is foreground. The curves
-    hold (step, loss), and `best` has the lowest loss on the held-out labels so far.
+    hold (step, loss), and `best` has the lowest loss on the held-out labels so far. `initial`
+    weights take the place of those that the settings start from.
     """
 
     def __init__(
@@ -69,11 +70,13 @@ class Trainer:
         labels: Array | Sequence[ArrayLike],
         settings: Training | None = None,
         *,
+        initial: Model | None = None,
         device: str = "auto",
     ) -> None:
         self.settings, self.device = settings or Training(), device
         self._labels, self._held_out = _split(_masks(labels), self.settings.held_out)
         self.ndim = self._labels[0].ndim
+        self._initial = initial and initial.require(self.ndim)
         self.best: Model | None = None
         self.losses: list[tuple[int, float]] = []
         self.validation: list[tuple[int, float]] = []
@@ -109,8 +112,8 @@ class Trainer:
     def _network(self, batch: Array) -> UNet:
         from napari_edgerefine.topology.network import UNet
 
-        if self.settings.start == "shipped":
-            network = Model.default(self.ndim).network()
+        if self._initial or self.settings.start == "shipped":
+            network = (self._initial or Model.default(self.ndim)).network()
         else:
             network = UNet.blank(self.ndim, WIDTHS[self.ndim])
             network.initialise(torch.Generator().manual_seed(self.settings.seed))
@@ -152,7 +155,7 @@ def train(
 
 
 def _masks(labels: Array | Sequence[ArrayLike]) -> list[Array]:
-    given = labels if isinstance(labels, list | tuple) else [labels]
+    given: Sequence[Any] = labels if isinstance(labels, list | tuple) else [labels]
     masks = [binary_mask(label).copy() for label in given]
     if len({mask.ndim for mask in masks}) != 1:
         raise InputError("Give at least one label, and do not mix 2-D with 3-D labels.")

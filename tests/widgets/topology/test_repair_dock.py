@@ -52,7 +52,7 @@ def test_cancel_keeps_the_best_weights(viewer, dock, qtbot, wait):
     rng = np.random.default_rng(0)
     viewer.add_labels(np.stack([membranes((96, 96), rng, 30) for _ in range(5)]).astype("u1"))
     dock.training.use.setCurrentIndex(dock.training.use.findData("slices"))
-    dock.training.form.set_value(Training(steps=400, start="scratch"))
+    dock.training.form.set_value(Training(steps=200, start="scratch"))
     dock.training.train_button.click()
     curve = dock.training.curves["held out"]
     qtbot.waitUntil(lambda: curve.yData is not None and len(curve.yData) > 1, timeout=120_000)

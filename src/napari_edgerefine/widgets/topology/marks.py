@@ -22,7 +22,8 @@ def label_colours(colours: Mapping[int, str]) -> Any:
     """A colormap for a Labels layer; other values are clear."""
     from napari.utils import DirectLabelColormap
 
-    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **colours})
+    clear: dict[int | None, str] = {None: "transparent", 0: "transparent"}
+    return DirectLabelColormap(color_dict=clear | dict(colours))
 
 
 def legend(added: str, removed: str) -> QLabel:

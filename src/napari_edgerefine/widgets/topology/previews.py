@@ -37,7 +37,7 @@ class Whole:
 def clean_map(values: Array, *, labels: bool) -> Array:
     """The foreground of labels. An image is kept if it lies in [0, 1], and else scaled to that."""
     if labels:
-        return (values != 0).astype(np.float32)
+        return np.array(values != 0, np.float32)
     image = finite_array(values, "image")
     low, high = image.min(), image.max()
     if low < 0 or high > 1:

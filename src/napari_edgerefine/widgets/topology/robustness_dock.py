@@ -20,7 +20,7 @@ from napari_edgerefine.widgets.loading import load_torch
 from napari_edgerefine.widgets.refine_dock import find_dock, open_dock
 from napari_edgerefine.widgets.request import Request
 from napari_edgerefine.widgets.snapshots import Placement
-from napari_edgerefine.widgets.topology.marks import BETTI_NAMES, DOCK_WIDTH
+from napari_edgerefine.widgets.topology.marks import BETTI_NAMES, DOCK_WIDTH, REMOVED
 from napari_edgerefine.widgets.worker import Worker
 
 if TYPE_CHECKING:
@@ -81,7 +81,8 @@ class RobustnessDock(QWidget):
     def _show(self, result: Robustness, placement: Placement) -> None:
         add = partial(add_output, self._viewer)
         self._objects = add("labels", result.objects, placement, "robust objects", visible=False)
-        look = {"colormap": "I Orange", "contrast_limits": (0.5, 1), "blending": "minimum"}
+        colormap = {"name": "disagreement", "colors": [REMOVED, "#e69f00", "#e69f0000"]}
+        look = {"colormap": colormap, "contrast_limits": (0.5, 1), "blending": "translucent"}
         add("image", result.agreement, placement, "agreement", **look)
         self.numbers.setText("\n".join(_spread_lines(result)))
         self._list_objects(result)
