@@ -99,3 +99,10 @@ def test_what_is_no_probability_map_is_named(given, options, message):
 def test_weights_of_the_wrong_dimension_are_named():
     with pytest.raises(InputError, match="for 3-D data"):
         repair(np.zeros((8, 8)), Model.default(3))
+
+
+def test_a_lone_speck_in_a_mask_goes_only_on_request():
+    mask = ring(2)
+    mask[5:7, 5:7] = True
+    np.testing.assert_array_equal(repair(mask), mask)
+    assert betti(repair(mask, keep_clean=False) > 0.5) == (1, 1)

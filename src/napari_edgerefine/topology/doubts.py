@@ -18,22 +18,22 @@ FAINT, CLEAR = 0.15, 0.75
 # In a volume, the network lets single bright voxels through, and leaves ragged surfaces.
 FEWEST_SURE = {2: 1, 3: 8}
 SMOOTHING = {2: 0.0, 3: 0.7}
-SURE_MISSING, SURE_EXCESS = {2: 0.97, 3: 0.9}, 0.97
+SURE_MISSING, SURE_EXCESS = {2: 0.97, 3: 0.8}, 0.97
 FEWEST_FAULTS, FAULT_SHARE = 3, 1e-3
 
 
 def settled(given: Array, answer: Array) -> Array:
     """The answer, with doubtful objects, holes and additions mirrored to the other side of 0.5."""
     answer = np.maximum(answer, ndimage.gaussian_filter(answer, SMOOTHING[answer.ndim]))
-    answer = np.where(_doubtful(answer, SURE_OBJECT, "full"), 1 - answer, answer)
-    answer = np.where(_doubtful(1 - answer, SURE_HOLE, "face"), 1 - answer, answer)
-    answer = np.where(_needless(given, answer), 1 - answer, answer)
+    answer = _mirrored(answer, _doubtful(answer, SURE_OBJECT, "full"))
+    answer = _mirrored(answer, _doubtful(1 - answer, SURE_HOLE, "face"))
+    answer = _mirrored(answer, _needless(given, answer))
     if answer.ndim == 2:
         return answer
     # Tubes that cross in an image do close loops. In a volume, they more often pass each other.
     mask = answer > 0.5
     sure = mask & ((answer > SURE_ADDITION) | (given > 0.5))
-    return np.where(doubtful_loops(mask, sure, answer), 1 - answer, answer)
+    return _mirrored(answer, doubtful_loops(mask, sure, answer))
 
 
 def is_clean_mask(given: Array, answer: Array) -> bool:
@@ -62,6 +62,11 @@ def _needless(given: Array, answer: Array) -> Array:
     kept |= mask & _around(critical_voxels(mask, kept))
     needless: Array = mask & ~kept & ~critical_voxels(mask, kept)
     return needless
+
+
+def _mirrored(answer: Array, where: Array) -> Array:
+    mirrored: Array = np.where(where, 1 - answer, answer)
+    return mirrored
 
 
 def _around(mask: Array) -> Array:

@@ -71,7 +71,8 @@ def _gaps(centreline: Array, rng: Generator) -> Array:
     places = np.argwhere(centreline)
     count = min(len(places), rng.poisson(min(len(places) / 80, 6) * rng.uniform(0, 1.5)))
     chosen = places[rng.integers(max(len(places), 1), size=count)]
-    return 1 - _spots(centreline.shape, chosen, (1.5, 8), (0.55, 1.15), rng).clip(max=1)
+    kept: Array = 1 - _spots(centreline.shape, chosen, (1.5, 8), (0.55, 1.15), rng).clip(max=1)
+    return kept
 
 
 def _softened(clean: Array, kept: Array, rng: Generator) -> Array:
