@@ -18,6 +18,7 @@ from napari_edgerefine.progress import Job, Progress
 STRETCH = 20
 #: The descent has settled once a stretch moves the field by less than this share of its spread.
 SETTLED = 0.004
+#: A force that has turned back by this share of the last one shows too long a step.
 SWING = 0.5
 
 

@@ -18,7 +18,9 @@ from napari_edgerefine.operators.base import LinearOperator, Operator, Pullback
 
 #: How much slower than the best-seen voxel the worst-seen one may be stepped.
 STEP_RANGE = 100.0
+#: The wavenumber, in radians per bin, at which the ramp filter levels off.
 RAMP_KNEE = 0.7
+#: The side of the blocks in which a residual is searched for patterns.
 BROAD = 4
 
 

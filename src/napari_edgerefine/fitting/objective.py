@@ -27,6 +27,7 @@ class Objective:
     voxel of this grid, and the field is `floor` outside the `support`. `anchor` is the field at
     which a nonlinear operator's stiffness is taken, and `noise_force` is the typical gradient that
     noise exerts on a voxel of the finest grid. A `tilt` is a constant force on each voxel.
+    Coarse grids are cheap, so their descents get `patience` times the steps.
     """
 
     misfit: Misfit
@@ -38,6 +39,7 @@ class Objective:
     floor: float
     noise_force: float
     tilt: torch.Tensor | None = None
+    patience: float = 1.0
 
     @property
     def shape(self) -> Shape:
@@ -112,6 +114,8 @@ class Objective:
                 return None
             misfit, factors = self.misfit, (1,) * len(factors)
         block = math.prod(factors)
+        # What a short arc leaves open is settled on the coarse grids or not at all.
+        growth = 1.0 if block == 1 else 2.0 if misfit.operator.projects else 1.3
         coarse = Objective(
             misfit.balanced(),
             shrink(self.anchor, factors),
@@ -122,5 +126,6 @@ class Objective:
             self.floor,
             self.noise_force,
             None if self.tilt is None else shrink(self.tilt, factors) * block,
+            self.patience * growth,
         )
         return coarse, factors

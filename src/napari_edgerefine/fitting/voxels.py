@@ -17,13 +17,11 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import Variation
 from napari_edgerefine.progress import Job, Progress, portion, relay
 
+#: Steps per square root of the condition number.
 STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
 #: A grid that starts from a coarser one's answer gets no more than this.
 FINISHING_STEPS = 25
-CHEAPER = 2.0
-#: The default weight of the quadratic smoothing, over that of total variation.
-SMOOTHING = 1.0
 
 
 class Voxels:
@@ -71,18 +69,13 @@ def coarse_to_fine(
     build: Builder[VoxelModel],
     steps: int,
     stage: str,
-    thrift: float = 1.0,
 ) -> Job[tuple[VoxelModel, float]]:
-    """Fit on each grid of the pyramid in turn. Returns the best χ on the finest too.
-
-    A coarser grid is cheap, so it gets a multiple (`thrift`) of the steps and of the patience.
-    """
+    """Fit on each grid of the pyramid in turn. Returns the best χ on the finest too."""
     previous, done = None, 0.0
     if objective.coarser is not None:
         coarse, factors = objective.coarser
         before, done = shrink(start, factors), 0.4
-        more = thrift * (CHEAPER if max(factors) > 1 else 1)
-        job = coarse_to_fine(coarse, before, build, steps, stage, more)
+        job = coarse_to_fine(coarse, before, build, steps, stage)
         previous, _ = yield from relay(
             portion(job, 0.0, done), partial(_enlarged, factors, objective.shape)
         )
@@ -91,7 +84,8 @@ def coarse_to_fine(
         steps = min(steps, FINISHING_STEPS)
     model = build(objective, start, previous)
     del start, previous
-    job_here = descend(model, objective.misfit, round(steps * thrift), stage, thrift)
+    patience = objective.patience
+    job_here = descend(model, objective.misfit, round(steps * patience), stage, patience)
     return model, (yield from portion(job_here, done, 1.0))
 
 
@@ -128,12 +122,11 @@ def continue_fit(
 def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[torch.Tensor]:
     """The smoothest field that explains the data."""
     if objective.curved:
-        smoothed = replace(objective, tv=SMOOTHING * objective.tv)
-        job = searched.search_voxels(smoothed, start, step_budget(objective), stage, softness=None)
+        job = searched.search_voxels(objective, start, step_budget(objective), stage, softness=None)
         return (yield from job)[0].result()
 
     def build(level: Objective, field: torch.Tensor, _: Voxels | None) -> Voxels:
-        smoothing = Variation(SMOOTHING * level.tv, level.scales, None)
+        smoothing = Variation(level.tv, level.scales, None)
         return Voxels(level, field, smoothing, level.misfit.bounds)
 
     # A flat field has no roughness to scale the smoothing by, so the data take the first step.

@@ -24,8 +24,9 @@ from napari_edgerefine.refinement.wells import fit_wells, largest_force
 
 PLAIN_STEPS = 200
 SURFACE_STEPS = 80
-#: The pull of the wells in the start, over the weight of total variation.
-WELLS = 0.25
+#: The pull of the wells in the start, over the weight of total variation. Projections need
+#: more, to draw together what the directions that they miss leave smeared out.
+WELLS, PROJECTION_WELLS = 0.25, 2.0
 #: The cost of a voxel face between the outer phases, in units of half a squared noise deviation.
 PERIMETER = 0.5
 #: Sizes are capped, so that one large object does not smooth the small ones away.
@@ -168,7 +169,8 @@ class LevelSet(PhaseMethod):
             field, best = yield from task.continued(steps, stage)
             return field, first_values(field, task.value_tensor(), self.learned(task)), best
         if not self.free_phases:
-            weight = WELLS * task.objective.tv / largest_force(task)
+            pull = PROJECTION_WELLS if task.objective.misfit.operator.projects else WELLS
+            weight = pull * task.objective.tv / largest_force(task)
             wells, best = yield from fit_wells(task, self.learned(task), weight, steps, stage)
             return wells.result(), wells.values.value, best
         low, high = task.objective.misfit.bounds

@@ -27,6 +27,8 @@ from napari_edgerefine.refinement.method import Candidate, Method, Task
 
 @dataclass(frozen=True)
 class Setup:
+    """A task with what is needed to report on it. `noise` is None where it was given."""
+
     problem: Problem
     task: Task
     levels: Levels

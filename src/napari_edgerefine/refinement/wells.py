@@ -106,7 +106,8 @@ def fit_wells(
         # The wells keep their balance with total variation, measured in this grid's voxels.
         scaled = per_volume * math.prod(level.sides) / min(level.sides)
         if previous is None:
-            return Wells(level, start, first, learned, scaled, min(RAMP_STEPS, steps // 2))
+            warm_up = round(min(RAMP_STEPS, steps // 2) * level.patience)
+            return Wells(level, start, first, learned, scaled, warm_up)
         return Wells(level, start, previous.values.value, learned, scaled, 0)
 
     return coarse_to_fine(task.objective, task.smooth, build, steps, stage)
