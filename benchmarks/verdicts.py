@@ -77,8 +77,8 @@ def is_wrong(accepted, gain):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--seeds", type=int, default=20)
     options = parser.parse_args()
     counts = defaultdict(lambda: np.zeros(5, int))
     for fault in FAULTS:

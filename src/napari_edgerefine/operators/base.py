@@ -76,6 +76,10 @@ class Operator(ABC):
         """
         return None
 
+    def directions_seen(self) -> float:
+        """The share of all directions in which an edge can leave a trace in the data."""
+        return 1.0
+
     def margin(self) -> tuple[int | None, ...]:
         """Per axis, how many voxels away a voxel is still felt; None where that is unlimited."""
         return (None,) * len(self.shape)

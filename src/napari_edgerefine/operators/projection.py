@@ -142,6 +142,10 @@ class Projection(ExplicitOperator):
         travel = rim * np.deg2rad(np.abs(np.diff(angles)).max(initial=0))
         return int(np.clip(distance / travel, 1, max(angles.size // 16, 1))) if travel else 1
 
+    def directions_seen(self) -> float:
+        directions = np.sort(self.angles_deg % 180)
+        return 1 - float(np.diff(directions, append=directions[0] + 180).max()) / 180
+
     def margin(self) -> tuple[int | None, ...]:
         return (0, None, None)[-len(self.shape) :]
 

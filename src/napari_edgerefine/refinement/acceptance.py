@@ -10,7 +10,7 @@ from napari_edgerefine.options import Options, option
 from napari_edgerefine.refinement.evidence import Evidence, Volumes
 
 #: Standard errors by which held-out data must favour one field to count as a clear win or loss.
-CLEAR_WIN, CLEAR_LOSS = 2.0, 3.0
+CLEAR = 2.0
 #: A loss of fit is not noise beyond this many standard deviations of χ, and beyond this share,
 #: which is about how well a noise level and a voxelised model are ever known.
 FAR, LEAST_EXCESS = 4.0, 0.025
@@ -105,15 +105,13 @@ def run_checks(
         checks.append(_at_most(Rule.NOISE, chi, floor * (1 + excess)))
         if evidence.held_out is not None:
             advantage = evidence.held_out.advantage
-            checks.append(
-                Check(Rule.HELD_OUT.value, advantage, -CLEAR_LOSS, advantage >= -CLEAR_LOSS)
-            )
+            checks.append(Check(Rule.HELD_OUT.value, advantage, -CLEAR, advantage >= -CLEAR))
     return tuple(checks)
 
 
 def vouched_for(checks: tuple[Check, ...]) -> bool:
     """Whether held-out data clearly favour the refined field."""
-    return any(check.name == Rule.HELD_OUT and check.value > CLEAR_WIN for check in checks)
+    return any(check.name == Rule.HELD_OUT and check.value > CLEAR for check in checks)
 
 
 def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.descent import descend
@@ -13,6 +15,7 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.penalty import Variation
 from napari_edgerefine.fitting.searched import for_grid
 from napari_edgerefine.fitting.voxels import Voxels, coarse_to_fine
+from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement import nested, neural_phi, outlines
@@ -169,7 +172,7 @@ class LevelSet(PhaseMethod):
             field, best = yield from task.continued(steps, stage)
             return field, first_values(field, task.value_tensor(), self.learned(task)), best
         if not self.free_phases:
-            pull = PROJECTION_WELLS if task.objective.misfit.operator.projects else WELLS
+            pull = _well_pull(task.objective.misfit.operator)
             weight = pull * task.objective.tv / largest_force(task)
             wells, best = yield from fit_wells(task, self.learned(task), weight, steps, stage)
             return wells.result(), wells.values.value, best
@@ -205,6 +208,13 @@ class LevelSet(PhaseMethod):
             steps=self.steps or PLAIN_STEPS,
         )
         return (yield from portion(job, begun, 1.0))
+
+
+def _well_pull(operator: Operator) -> float:
+    """From a very short arc the convex fit is mostly a guess, which strong wells would lock in."""
+    if not operator.projects:
+        return WELLS
+    return float(np.interp(operator.directions_seen(), (0.2, 0.33), (WELLS, PROJECTION_WELLS)))
 
 
 def _doubt(objective: Objective, field: torch.Tensor) -> float:

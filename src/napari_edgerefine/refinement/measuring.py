@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.operators.blur import Blur
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.acceptance import (
     Acceptance,
@@ -119,7 +120,10 @@ class Examiner:
         if held_out is None or held_out.advantage < 0:
             return evidence, context
         second = replace(evidence, held_out=held_out)
-        vouched = vouched_for(self._checks(second, context))
+        # Under a far too narrow blur, edges are mimicked by ripples however right the prior is.
+        assert isinstance(setup.problem.operator, Blur)
+        near = np.divide(blur.width, setup.problem.operator.width).max() < 1.5
+        vouched = near and vouched_for(self._checks(second, context))
         sigmas = ", ".join(f"{sigma:.3g}" for sigma in np.multiply(blur.width, problem.spacing))
         hint = (
             f"The edges call for a blur of σ = ({sigmas}), not the one given"
