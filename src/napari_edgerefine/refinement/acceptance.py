@@ -14,6 +14,8 @@ CLEAR = 2.0
 #: A loss of fit is not noise beyond this many standard deviations of χ, and beyond this share,
 #: which is about how well a noise level and a voxelised model are ever known.
 FAR, LEAST_EXCESS = 4.0, 0.025
+#: An estimated noise level scatters about twice as much as χ itself.
+FAR_IF_ESTIMATED = 9.5
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ def run_checks(
         Check(Rule.ORDER.value, gap, 0.0, gap > 0),
     ]
     if acceptance.held_out:
-        excess = max(FAR / math.sqrt(2 * count), LEAST_EXCESS)
+        excess = max(
+            (FAR if noise_given else FAR_IF_ESTIMATED) / math.sqrt(2 * count), LEAST_EXCESS
+        )
         # One who widens the tolerance expects that much model error.
         excess += max(acceptance.fit_tolerance - Acceptance.fit_tolerance, 0.0)
         checks.append(_at_most(Rule.NOISE, chi, floor * (1 + excess)))
