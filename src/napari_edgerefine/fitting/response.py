@@ -46,7 +46,7 @@ def match_units(
     def block_means(values: Array) -> Array:
         kept = values if mask is None else np.where(mask, values, 0)
         sums: Array = block_sums(torch.from_numpy(kept), block).numpy().astype(float)
-        return sums[counts > 0] / counts[counts > 0].astype(float)
+        return np.asarray(sums[counts > 0] / counts[counts > 0])
 
     wanted, given = block_means(data), block_means(predicted)
     gain = 1.0
