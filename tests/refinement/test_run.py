@@ -5,6 +5,7 @@ import torch
 from napari_edgerefine import (
     Acceptance,
     InputError,
+    LevelSet,
     PhaseField,
     Problem,
     check_model,
@@ -62,6 +63,13 @@ def test_a_wrong_width_is_named(blurred_scene):
     wrong = problem.replace(operator=operators.Blur.gaussian(problem.shape, 1.4))
     (hint,) = refine(wrong, reconstruct(wrong)).report.context.hints
     assert float(hint.partition("σ = (")[2].partition(",")[0]) == pytest.approx(2, rel=0.03)
+
+
+def test_a_refusal_points_to_a_fixed_value(blurred_scene):
+    problem, smooth, _ = blurred_scene()
+    report = refine(problem, smooth, LevelSet(fixed_phases=(1,)), levels=(None, 0.7)).report
+    assert not report.accepted
+    assert any("fixed value of phase 1" in step for step in report.advice)
 
 
 def test_without_an_operator_the_verdict_says_so(blurred_scene):

@@ -57,6 +57,12 @@ def verdict(
     )
 
 
+def fixed_value_advice(roles: tuple[str, ...], checks: tuple[Check, ...]) -> tuple[str, ...]:
+    if "fixed" not in roles or not objections(checks):
+        return ()
+    return (f"The fixed value of phase {roles.index('fixed')} may be off. Let it be learned.",)
+
+
 def advice(
     evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool
 ) -> tuple[str, ...]:

@@ -217,7 +217,9 @@ def conclude(evidence: Evidence, context: Context, acceptance: Acceptance) -> Re
             evidence, checks, checks_physics=context.checks_physics, other_width=bool(context.hints)
         ),
         checks,
-        context.hints + phrases.advice(evidence, checks, checks_physics=context.checks_physics),
+        context.hints
+        + phrases.fixed_value_advice(context.roles, checks)
+        + phrases.advice(evidence, checks, checks_physics=context.checks_physics),
         evidence,
         context,
     )
