@@ -54,9 +54,11 @@ def estimate_noise(data: Array, mask: Array | None = None, model: NoiseModel = "
         scaled[~mask] = np.nan
     details, inner = _high_pass(scaled, order=2)
     sigma = _clipped_deviation(details)
-    finer = _clipped_deviation(_high_pass(scaled, order=4)[0])
+    higher = _high_pass(scaled, order=4)
+    finer = _clipped_deviation(higher[0])
     if finer < 0.9 * sigma:  # The signal still showed through the lower order.
-        (details, inner), sigma = _high_pass(scaled, order=4), finer
+        (details, inner), sigma = higher, finer
+    del higher
     constant = NoiseLaw(max(sigma, FLOOR) * spread)
     if model == "gaussian" or sigma <= FLOOR or details.size < 100 * BRIGHTNESS_CLASSES:
         return constant

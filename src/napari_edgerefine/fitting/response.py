@@ -52,9 +52,10 @@ def match_units(
     gain = 1.0
     if wanted.size > 2 and np.ptp(given) > 1e-6 * np.abs(given).max():
         slope = float(np.cov(wanted, given, ddof=0)[0, 1] / given.var())
-        left = np.var(wanted - slope * given) / max(np.var(wanted - given), np.finfo(float).tiny)
+        unexplained = np.var(wanted - slope * given)
+        left = unexplained / max(np.var(wanted - given), np.finfo(float).tiny)
         called_for = left < 0.01 if 0.75 < slope < 1.33 else left < 0.25 or not 0.25 < slope < 4
-        explains = np.var(wanted - slope * given) < 0.5 * wanted.var()
+        explains = unexplained < 0.5 * wanted.var()
         if explains and (forced or (called_for and abs(slope - 1) > 0.05)):
             gain = slope
     residual = predicted * -gain

@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.response import DetectorResponse
 from napari_edgerefine.operators.blur import Blur
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.acceptance import (
@@ -53,21 +54,16 @@ class Examiner:
     ) -> None:
         self.setup, self.acceptance, self.truth = setup, acceptance, truth
         self._voxels, self._entries = core or ((), ())
-        self._controls: dict[int | None, Candidate] = {}
         self._trials: dict[int | None, Trial | None] = {}
 
     def measure(self, method: Method) -> Job[Measured]:
-        setup, steps = self.setup, method.steps
-        is_control = isinstance(method, Continue)
+        setup, is_control = self.setup, isinstance(method, Continue)
+        done = 0.75 if is_control else 0.55
+        candidate = control = yield from portion(method.sharpen(setup.task), 0.0, done)
         if not is_control:
-            candidate = yield from portion(method.sharpen(setup.task), 0.0, 0.55)
-        if steps not in self._controls:
-            job = Continue(steps=steps).sharpen(setup.task)
-            begun = 0.0 if is_control else 0.55
-            self._controls[steps] = yield from portion(job, begun, 0.75, shown=is_control)
-        control = self._controls[steps]
-        if is_control:
-            candidate = control
+            # The task keeps its control, so this is fitted once however many methods are run.
+            job = Continue(steps=method.steps).sharpen(setup.task)
+            control = yield from portion(job, done, 0.75, shown=False)
         evidence, context = self._evidence(candidate, control), self._context(method, candidate)
         if not is_control and self._wants_held_out(method, candidate, evidence, context):
             held_out = yield from portion(self._hold_out(method), 0.75, 0.9)
@@ -196,7 +192,7 @@ class Examiner:
             noise = "The noise was given per entry."
         origin = "derived from the noise" if problem.tv is None else "given"
         notes = [noise, f"The TV weight was {origin}: {instrument.tv:.3g}."]
-        if instrument.response != type(instrument.response)():
+        if instrument.response != DetectorResponse():
             notes.append(f"A detector response was fitted: {instrument.response.describe()}.")
         if candidate.feature_sizes:
             sizes = ", ".join(f"{size:.2g}" for size in candidate.feature_sizes)
