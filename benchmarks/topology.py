@@ -18,6 +18,7 @@ import numpy as np
 from scipy import ndimage, special
 from skimage import metrics, morphology, segmentation
 
+from benchmarks.segmenter import photograph, trained_segmenter
 from napari_edgerefine import topology
 from napari_edgerefine.metrics import dice
 from napari_edgerefine.metrics.betti import betti_error, components
@@ -79,9 +80,13 @@ def tiles(folder):
     return [imageio.imread(path, mode="L") / np.float32(255) for path in paths]
 
 
+def without_pinholes(label):
+    """As the data's README scores labels: holes under 10 pixels are filled."""
+    return ~without_small(~label, 10, "face")
+
+
 def membrane_labels(part):
-    """As the data's README scores them: holes under 10 pixels are filled."""
-    return [~without_small(label < 0.5, 10, "face") for label in tiles(f"{part}/label")]
+    return [without_pinholes(label >= 0.5) for label in tiles(f"{part}/label")]
 
 
 def membrane_pairs():
@@ -130,17 +135,25 @@ def membranes_2d():
 
 def thin_vessels():
     rng = np.random.default_rng(100)
-    drawn = (shapes.vessels((256, 256), rng) for _ in range(60))
+    drawn = (shapes.vessels((256, 256), rng) for _ in range(240))
     thin = [label for label in drawn if label.sum() < 2.5 * morphology.skeletonize(label).sum()]
-    pairs = [(noisy_classifier(label, rng), label) for label in thin[:12]]
-    compare("Procedural thin vessels, 2-D: noisy classifier", pairs)
+    labels, segment = thin[:12], trained_segmenter(thin[12:], rng)
+    for source, maps in {
+        "noisy classifier": [noisy_classifier(label, rng) for label in labels],
+        "trained segmenter": [segment(photograph(label, 2.4, rng)) for label in labels],
+    }.items():
+        title = f"Procedural thin vessels, 2-D: {source}"
+        compare(title, list(zip(maps, map(without_pinholes, labels), strict=True)))
+        compare(f"{title}, pinholes counted", list(zip(maps, labels, strict=True)))
 
 
 def vessels_3d():
-    rng = np.random.default_rng(0)
+    rng, every = np.random.default_rng(0), []
     for damage in (polynomial, dropped_slices, boxes_and_specks, noisy_classifier):
         pairs = [(damage(label, rng), label) for label in vessel_labels() for _ in range(4)]
         compare(f"Real vessel labels, 3-D: {damage.__name__.replace('_', ' ')}", pairs)
+        every += pairs
+    compare("Real vessel labels, 3-D: all four", every)
 
 
 def membranes_3d():

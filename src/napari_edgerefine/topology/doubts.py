@@ -10,10 +10,13 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.metrics.betti import Connectivity, betti, components
 from napari_edgerefine.topology.changes import critical_voxels
 from napari_edgerefine.topology.loops import doubtful_loops
+from napari_edgerefine.topology.traces import faint_links
 
 SURE_OBJECT, SURE_HOLE, SURE_ADDITION = 0.98, 0.85, 0.7
+SURE_LOOP, SURE_TUNNEL = 0.8, 0.7
 # A part with this many voxels' worth of evidence stands, though none of its voxels is sure.
 WEIGHTY = 80
+BARELY = 0.55
 FAINT, CLEAR = 0.15, 0.75
 # In a volume, the network lets single bright voxels through, and leaves ragged surfaces.
 FEWEST_SURE = {2: 1, 3: 8}
@@ -27,13 +30,14 @@ def settled(given: Array, answer: Array) -> Array:
     answer = np.maximum(answer, ndimage.gaussian_filter(answer, SMOOTHING[answer.ndim]))
     answer = _mirrored(answer, _doubtful(answer, SURE_OBJECT, "full"))
     answer = _mirrored(answer, _doubtful(1 - answer, SURE_HOLE, "face"))
+    # Tubes that cross in an image do close loops. In a volume, they more often pass each other.
+    if answer.ndim == 3:
+        answer = _mirrored(answer, doubtful_loops(answer, SURE_LOOP, "full"))
+        answer = _mirrored(answer, doubtful_loops(1 - answer, SURE_TUNNEL, "face"))
     answer = _mirrored(answer, _needless(given, answer))
     if answer.ndim == 2:
-        return answer
-    # Tubes that cross in an image do close loops. In a volume, they more often pass each other.
-    mask = answer > 0.5
-    sure = mask & ((answer > SURE_ADDITION) | (given > 0.5))
-    return _mirrored(answer, doubtful_loops(mask, sure, answer))
+        answer[faint_links(given, answer)] = BARELY
+    return answer
 
 
 def is_clean_mask(given: Array, answer: Array) -> bool:

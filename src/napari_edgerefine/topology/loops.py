@@ -1,34 +1,57 @@
 """Opening the loops of a volume that hang on a doubtful link."""
 
 import numpy as np
-from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.metrics.betti import components
-from napari_edgerefine.topology.changes import critical_voxels
+from napari_edgerefine.metrics.betti import Connectivity, components
+from napari_edgerefine.topology.neighbourhoods import Neighbourhoods
+
+_LEVELS = 5
 
 
-def doubtful_loops(mask: Array, sure: Array, probability: Array) -> Array:
-    """The voxels to take from `mask` so that links outside `sure` join objects but close no loop.
+def doubtful_loops(probability: Array, sure: float, connectivity: Connectivity) -> Array:
+    """The voxels to take from `probability > 0.5` so that only sure loops stay.
 
-    Links are taken in order of their probability, as in Kruskal's spanning tree. Patches over a
-    hole in a sheet are no links, and stay.
+    What lies above `sure` grows by falling probability. It may join objects, as in Kruskal's
+    spanning tree, and patch holes, but not meet itself. On the background, with "face"
+    connectivity, the same gives the voxels that plug doubtful tunnels.
     """
-    critical = critical_voxels(mask, sure)
-    objects, count = components(sure)
-    events, _ = components(critical)
-    links = []
-    for number, box in enumerate(ndimage.find_objects(events), 1):
-        box = tuple(slice(max(cut.start - 1, 0), cut.stop + 1) for cut in box)
-        event = events[box] == number
-        ends = ndimage.maximum_filter(event, 3) & sure[box]
-        if components(ends)[1] > 1:
-            links.append((-probability[box][event].min(), number, np.unique(objects[box][ends])))
-    joined, closing = DisjointSet(range(count + 1)), []
-    for _, number, (first, *others) in sorted(links, key=lambda link: link[:2]):
-        if not sum(joined.merge(first, other) for other in others):
-            closing.append(number)
-    if not closing:
-        return np.zeros_like(mask)
-    return critical_voxels(sure | (critical & ~np.isin(events, closing)), mask)
+    beyond = float(connectivity == "face")
+    probability = np.ascontiguousarray(np.pad(probability, 1, constant_values=beyond))
+    growth = _Growth(probability > sure, connectivity)
+    for level in np.linspace(sure, 0.5, _LEVELS + 1)[1:]:
+        growth.fill(probability > level)
+    objects, count = components(probability > 0.5, connectivity)
+    reached = np.bincount(objects[growth.mask], minlength=count + 1) > 0
+    cut: Array = (reached[objects] & ~growth.mask)[(slice(1, -1),) * probability.ndim]
+    return cut
+
+
+class _Growth:
+    def __init__(self, seeds: Array, connectivity: Connectivity) -> None:
+        self.mask, self._connectivity = seeds, connectivity
+        objects, count = components(seeds, connectivity)
+        self._objects, self._joined = objects.reshape(-1), DisjointSet(range(count + 1))
+        self._around = Neighbourhoods(seeds.shape)
+
+    def fill(self, room: Array) -> None:
+        groups, grew = self._around.apart(room & ~self.mask), True
+        while grew:
+            left = [group[~self._take(group)] for group in groups]
+            grew, groups = sum(map(len, left)) < sum(map(len, groups)), left
+
+    def _take(self, voxels: Array) -> Array:
+        """Add those of some voxels, no two of them neighbours, that close no loop."""
+        around, connectivity = self._around, self._connectivity
+        parts = around.parts(around.codes(self.mask, voxels), connectivity)
+        taken: Array = parts == 1
+        meetings = np.flatnonzero(parts > 1)
+        met = self._objects[around.touching(voxels[meetings], connectivity)]
+        for meeting, numbers in zip(meetings, met.tolist(), strict=True):
+            first, *others = set(numbers) - {0}
+            taken[meeting] = sum(self._joined.merge(first, other) for other in others)
+        new = voxels[taken]
+        self._objects[new] = self._objects[around.touching(new, connectivity)].max(axis=1)
+        self.mask.flat[new] = True
+        return taken

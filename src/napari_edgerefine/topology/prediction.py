@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 TILE = {2: 1024, 3: 256}
 # Averaging over mirror images steadies the answer where the network is in doubt.
 _MIRRORS = {2: ((), (2,), (3,), (2, 3)), 3: ((), (2, 3), (2, 4), (3, 4))}
+# A small tile alone gets torch's slow convolution on a CPU, so its mirror images go as one batch.
+_SMALL_TILE = 2**20
 
 
 def predict_steps(network: UNet, probability: Array, tile: int | None = None) -> Job[Array]:
@@ -30,10 +32,14 @@ def predict_steps(network: UNet, probability: Array, tile: int | None = None) ->
         read, write, core = zip(*parts, strict=True)
         given = torch.from_numpy(padded[read]).to(network.head.weight.device)[None, None]
         total = torch.zeros_like(given)
-        for view, axes in enumerate(mirrors):
-            yield Progress("Repairing", (number + view / len(mirrors)) / len(tiles))
+        together = len(mirrors) if given.numel() <= _SMALL_TILE else 1
+        for first in range(0, len(mirrors), together):
+            yield Progress("Repairing", (number + first / len(mirrors)) / len(tiles))
+            views = mirrors[first : first + together]
             with torch.no_grad():
-                total += network(given.flip(axes)).flip(axes).sigmoid()
+                answers = network(torch.cat([given.flip(axes) for axes in views])).sigmoid()
+            for answer, axes in zip(answers.split(1), views, strict=True):
+                total += answer.flip(axes)
         result[write] = (total[0, 0][core] / len(mirrors)).cpu().numpy()
     sizes = zip(margins, probability.shape, strict=True)
     return result[tuple(slice(half, half + size) for (half, _), size in sizes)]

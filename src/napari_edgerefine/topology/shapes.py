@@ -46,6 +46,32 @@ def vessels(shape: Shape, rng: Generator) -> Array:
     return mask
 
 
+def arteries(shape: Shape, rng: Generator) -> Array:
+    """Winding tubes of uneven width that fork, and mostly pass close by without touching."""
+    mask = np.zeros(shape, bool)
+    trunk, sway = log_uniform(rng, 2, 6), rng.uniform(0.3, 1.3)
+    squash = np.ones(len(shape))
+    squash[rng.integers(len(shape))] = rng.uniform(0.5, 1)
+    pending = [_root(shape, trunk, rng) for _ in range(rng.integers(1, 4))]
+    for _ in range(rng.integers(6, 20)):
+        start, heading, radius = pending.pop(0) if pending else _root(shape, trunk / 2 + 0.5, rng)
+        count = int(rng.uniform(25, 110) / _STEP)
+        turns = _waves((count, len(shape)), rng.uniform(4, 9) + 2 * radius, rng)
+        headings = _unit(heading + sway * (turns - turns[0]))
+        points = start + _STEP * np.cumsum(headings, axis=0)
+        taper = np.linspace(1, rng.uniform(0.6, 1), count)[:, None]
+        swelling = np.exp(rng.uniform(0, 0.2) * _waves((count, 1), rng.uniform(2, 8), rng))
+        radii = np.maximum(radius * taper * swelling * squash, 0.8)
+        if rng.random() < 0.85:
+            points = points[: _clear_run(mask, points, radii.max(axis=1))]
+        stamp(mask, points, radii[: len(points)])
+        inside = ((points >= 0) & (points < shape)).all(axis=1)
+        for fork in np.flatnonzero(inside & (rng.random(len(points)) < _STEP / 35)):
+            side = _unit(rng.standard_normal(len(shape)) + headings[fork])
+            pending.append((points[fork], side, max(1.1, radius * rng.uniform(0.4, 1))))
+    return mask
+
+
 def membranes(shape: Shape, rng: Generator, cell: float | None = None) -> Array:
     """The closed walls between uneven cells about `cell` voxels across, 1 to 8 voxels thick."""
     flat = len(shape) == 2
@@ -108,7 +134,7 @@ def assorted(shape: Shape, rng: Generator) -> Array:
     return mask
 
 
-KINDS = {"vessels": vessels, "membranes": membranes, "blobs": blobs, "assorted": assorted}
+KINDS = {kind.__name__: kind for kind in (vessels, arteries, membranes, blobs, assorted)}
 
 
 def roughened(mask: Array, rng: Generator) -> Array:
@@ -152,6 +178,21 @@ def _free_run(mask: Array, points: Array, inside: Array, rng: Generator) -> int:
     if not entries.size or rng.random() < 0.35:
         return len(points)
     return int(entries[0] + 2 if rng.random() < 0.4 else entries[0] * rng.uniform(0.4, 0.8))
+
+
+def _clear_run(mask: Array, points: Array, radii: Array) -> int:
+    """How many points a tube keeps if, once clear of its parent, it must touch nothing."""
+    room = ndimage.distance_transform_edt(~mask) if mask.any() else np.full(mask.shape, np.inf)
+    clear = room[tuple(points.clip(0, np.subtract(mask.shape, 1)).astype(int).T)] > radii + 2
+    touches = np.flatnonzero(clear[:-1] & ~clear[1:])
+    return int(touches[0]) + 1 if touches.size else len(points)
+
+
+def _waves(shape: tuple[int, int], length: float, rng: Generator) -> Array:
+    """Smooth noise of unit variance along a curve, which changes over `length` voxels."""
+    width = length / _STEP
+    waves: Array = ndimage.gaussian_filter1d(rng.standard_normal(shape), width, axis=0)
+    return waves * math.sqrt(2 * math.sqrt(math.pi) * width)
 
 
 def _wander(
