@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.cosines import cosine_basis
 from napari_edgerefine.fitting.grids import block_sums, white_noise
 from napari_edgerefine.fitting.response import DetectorResponse, Drift
-from napari_edgerefine.operators.base import LinearOperator, Operator, Pullback
+from napari_edgerefine.operators.base import Coarse, LinearOperator, Operator, Pullback
 
 #: How much slower than the best-seen voxel the worst-seen one may be stepped.
 STEP_RANGE = 100.0
@@ -103,19 +103,17 @@ class Misfit:
         return self.fixed.gain * self.units.scale
 
     def chi(self, field: torch.Tensor) -> float:
-        return math.sqrt(float(self.residual(field).square_().mul_(self.weight).sum()) / self.count)
+        return self._chi(self._whitened(field))
 
     def broad_chi(self, field: torch.Tensor) -> float:
         """χ of the residual's block sums: one for white noise, and more for errors of the model."""
-        blocks = tuple(min(BROAD, size) for size in self.data.shape)
-        sums = block_sums(self.residual(field).mul_(self._root_weight), blocks)
-        share = self.count / self.data.numel()
-        return math.sqrt(float(sums.square_().mean()) / (math.prod(blocks) * share))
+        return self._broad_chi(self._whitened(field))
 
     def is_patterned(self, field: torch.Tensor) -> bool:
         """Whether the residual is clearly not white."""
         scatter = math.sqrt(BROAD**self.data.ndim / (2 * self.count))
-        return self.broad_chi(field) > (1.08 + 2 * scatter) * self.chi(field)
+        whitened = self._whitened(field)
+        return self._broad_chi(whitened) > (1.08 + 2 * scatter) * self._chi(whitened)
 
     def response(self, field: torch.Tensor) -> DetectorResponse:
         """The whole detector response under which `field` is compared with the data."""
@@ -209,10 +207,8 @@ class Misfit:
     def without(self, hidden: torch.Tensor) -> Misfit:
         return replace(self, weight=self.weight.expand_as(self.data).masked_fill(hidden, 0.0))
 
-    def coarsened(self, factors: Shape) -> Misfit | None:
-        coarse = self.operator.coarsened(factors)
-        if coarse is None:
-            return None
+    def coarsened(self, coarse: Coarse) -> Misfit | None:
+        """This misfit under a coarse form of its operator, unless no data would be left."""
         block = math.prod(coarse.data_factors)
         if self.weight.ndim:
             weight = block_sums(self.weight, coarse.data_factors)
@@ -232,6 +228,19 @@ class Misfit:
         if plain and self.ramp is None and isinstance(self.operator, LinearOperator):
             return self.operator.adjoint(self.data)
         return None
+
+    def _whitened(self, field: torch.Tensor) -> torch.Tensor:
+        return self.prediction(field).sub_(self.data).mul_(self._root_weight)
+
+    def _chi(self, whitened: torch.Tensor) -> float:
+        """Overwrites its argument."""
+        return math.sqrt(float(whitened.square_().sum()) / self.count)
+
+    def _broad_chi(self, whitened: torch.Tensor) -> float:
+        blocks = tuple(min(BROAD, size) for size in self.data.shape)
+        share = self.count / self.data.numel()
+        squares = block_sums(whitened, blocks).square()
+        return math.sqrt(float(squares.mean()) / (math.prod(blocks) * share))
 
     def _weighted(self, residual: torch.Tensor) -> torch.Tensor:
         if self.ramp is None:

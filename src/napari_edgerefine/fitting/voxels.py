@@ -20,8 +20,8 @@ from napari_edgerefine.progress import Job, Progress, portion, relay
 #: Steps per square root of the condition number.
 STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
-#: A grid that starts from a coarser one's answer gets no more than this.
-FINISHING_STEPS = 25
+#: A grid that starts from a coarser one's answer gets no more than this, or fewer if that one saw all.
+FINISHING_STEPS, POLISHING_STEPS = 25, 8
 
 
 class Voxels:
@@ -81,7 +81,7 @@ def coarse_to_fine(
         )
         # Only the change is carried up, so that the start keeps its fine detail.
         start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
-        steps = min(steps, FINISHING_STEPS)
+        steps = min(steps, POLISHING_STEPS if coarse.complete else FINISHING_STEPS)
     model = build(objective, start, previous)
     del start, previous
     patience = objective.patience

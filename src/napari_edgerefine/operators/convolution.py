@@ -14,7 +14,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
+from napari_edgerefine.operators.banded import Bands, cut_up, multiply
 from napari_edgerefine.operators.explicit import PerDevice
 
 #: Per axis, whether the first and the last face are mirrored.
@@ -22,8 +22,6 @@ Mirrors: TypeAlias = tuple[tuple[bool, bool], ...]
 
 # A kernel stored as float32 misses an exact structure by about this share of its sum.
 _ROUNDING = 1e-6
-# Rows per block of a banded matrix: fewer starve the matrix kernels, more multiply zeros.
-_BLOCK = 32
 # The cost per voxel of an FFT, as the summed side lengths of equally slow dense transforms.
 _FFT_COST = 160
 # Complex numbers that are transformed at once on a CPU.
@@ -53,46 +51,6 @@ def _same(first: Array, second: Array) -> bool:
     return bool(np.abs(first - second).sum() <= _ROUNDING)
 
 
-class _Block(NamedTuple):
-    rows: slice
-    columns: slice
-    entries: torch.Tensor
-
-
-#: One matrix per axis, as dense blocks that cover its band.
-_Bands: TypeAlias = list[list[_Block]]
-
-
-def _blocks(matrix: Array, device: torch.device, height: int = _BLOCK) -> list[_Block]:
-    """Cut a SciPy CSR matrix or a dense one into blocks of rows, without their zero columns."""
-    from scipy import sparse
-
-    banded, blocks = sparse.csr_array(matrix), []
-    for top in range(0, banded.shape[0], height):
-        rows = slice(top, min(top + height, banded.shape[0]))
-        strip = banded[rows]
-        used = strip.indices if strip.nnz else np.zeros(1, int)
-        columns = slice(int(used.min()), int(used.max()) + 1)
-        entries = torch.from_numpy(strip[:, columns].toarray().astype(np.float32))
-        blocks.append(_Block(rows, columns, entries.to(device)))
-    return blocks
-
-
-def _multiply(bands: _Bands, values: torch.Tensor) -> torch.Tensor:
-    """Apply one matrix per axis.
-
-    Each pass reads the last axis and writes it first. So every product is a plain 2-D one, no
-    transposed copy is made, and the axes end in their first order.
-    """
-    for blocks in reversed(bands):
-        lines = values.reshape(-1, values.shape[-1]).T
-        result = empty((blocks[-1].rows.stop, lines.shape[1]), values)
-        for rows, columns, entries in blocks:
-            torch.mm(entries, lines[columns], out=result[rows])
-        values = result.view(-1, *values.shape[:-1])
-    return values
-
-
 class Separable:
     """One banded matrix per axis, with the boundary folded in."""
 
@@ -104,20 +62,20 @@ class Separable:
         self.working_bytes = 8 * math.prod(shape)
 
     def forward(self, field: torch.Tensor) -> torch.Tensor:
-        return _multiply(self._bands.on(field.device)[0], field)
+        return multiply(self._bands.on(field.device)[0], field)
 
     def adjoint(self, data: torch.Tensor) -> torch.Tensor:
-        return _multiply(self._bands.on(data.device)[1], data)
+        return multiply(self._bands.on(data.device)[1], data)
 
     def normal(self, field: torch.Tensor) -> torch.Tensor:
-        return _multiply(self._bands.on(field.device)[2], field)
+        return multiply(self._bands.on(field.device)[2], field)
 
-    def _build(self, device: torch.device) -> tuple[_Bands, _Bands, _Bands]:
+    def _build(self, device: torch.device) -> tuple[Bands, Bands, Bands]:
         matrices = [_axis_matrix(*axis) for axis in self._axes]
         return (
-            [_blocks(matrix, device) for matrix in matrices],
-            [_blocks(matrix.T, device) for matrix in matrices],
-            [_blocks(matrix.T @ matrix, device) for matrix in matrices],
+            [cut_up(matrix, device) for matrix in matrices],
+            [cut_up(matrix.T, device) for matrix in matrices],
+            [cut_up(matrix.T @ matrix, device) for matrix in matrices],
         )
 
 
@@ -148,15 +106,15 @@ class Cosine:
 
     def forward(self, field: torch.Tensor) -> torch.Tensor:
         analysis, synthesis, gains = self._constants.on(field.device)
-        return _multiply(synthesis, _multiply(analysis, field).mul_(gains))
+        return multiply(synthesis, multiply(analysis, field).mul_(gains))
 
     adjoint = forward
 
     def normal(self, field: torch.Tensor) -> torch.Tensor:
         analysis, synthesis, gains = self._constants.on(field.device)
-        return _multiply(synthesis, _multiply(analysis, field).mul_(gains).mul_(gains))
+        return multiply(synthesis, multiply(analysis, field).mul_(gains).mul_(gains))
 
-    def _build(self, device: torch.device) -> tuple[_Bands, _Bands, torch.Tensor]:
+    def _build(self, device: torch.device) -> tuple[Bands, Bands, torch.Tensor]:
         from scipy import fft
 
         bases = [fft.dct(np.eye(size), norm="ortho", axis=0) for size in self._shape]
@@ -165,11 +123,11 @@ class Cosine:
             for size, taps in zip(self._shape, self._kernel.shape, strict=True)
         ]
         analysis, synthesis, transfer = (
-            [_blocks(matrix, device, len(matrix)) for matrix in matrices]
+            [cut_up(matrix, device, len(matrix)) for matrix in matrices]
             for matrices in (bases, [basis.T for basis in bases], waves)
         )
         kernel = torch.from_numpy(self._kernel.astype(np.float32)).to(device)
-        return analysis, synthesis, _multiply(transfer, kernel)
+        return analysis, synthesis, multiply(transfer, kernel)
 
 
 class _Ring(NamedTuple):
@@ -201,9 +159,14 @@ def fast_length(least: int) -> int:
     """The next length with factors up to 7 only and, as those are fastest, a few twos."""
     step = 8 if least > 48 else 4 if least > 6 else 1
     length = -(-least // step) * step
-    while pow(210, length.bit_length(), length):
+    while not is_smooth(length):
         length += step
     return length
+
+
+def is_smooth(length: int) -> bool:
+    """Whether no prime factor exceeds 7."""
+    return not pow(210, length.bit_length(), length)
 
 
 class Fourier:
