@@ -1,25 +1,11 @@
-"""Choosing where torch computes, and getting memory there."""
+"""Choosing where torch computes."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections.abc import Callable
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-
-#: From this many floats on, the system hands out fresh pages for most new arrays.
-_FRESH_PAGES = 2**20
-
-
-def empty(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
-    """An unfilled tensor with the type and the device of `like`."""
-    if like.is_cpu and like.dtype == torch.float32 and math.prod(shape) >= _FRESH_PAGES:
-        # NumPy asks for huge pages. Torch does not, and page faults cost as much as arithmetic.
-        return torch.from_numpy(np.empty(shape, np.float32))
-    return like.new_empty(shape)
 
 
 def choose_device(name: str, trial: Callable[[torch.device], object]) -> torch.device:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -26,6 +27,24 @@ class Progress:
 
 
 Job: TypeAlias = Generator[Progress, None, T]
+
+
+class Cancelled(BaseException):
+    """Ends a job in the middle of a step. Like `GeneratorExit`, it is no error."""
+
+
+_STOP: ContextVar[Callable[[], bool]] = ContextVar("stop", default=lambda: False)
+
+
+def stop_when(wanted: Callable[[], bool]) -> None:
+    """Make `checkpoint` raise in this thread once `wanted()` is true."""
+    _STOP.set(wanted)
+
+
+def checkpoint() -> None:
+    """Let a long piece of work that cannot yield, such as building a matrix, be cancelled."""
+    if _STOP.get()():
+        raise Cancelled
 
 
 def finish(job: Job[T], watch: Callable[[Progress], object] | None = None) -> T:

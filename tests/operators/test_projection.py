@@ -64,7 +64,7 @@ def test_each_slice_of_a_stack_is_projected_on_its_own():
     np.testing.assert_allclose(ParallelBeam(stack.shape, ANGLES)(stack), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("slices", [1, 3])
+@pytest.mark.parametrize("slices", [1, 3, 9])
 @pytest.mark.parametrize("cache_bytes", [0, 500_000])
 def test_streamed_views_equal_cached_ones(slices, cache_bytes, monkeypatch):
     geometry = FanBeam((24, 24), np.arange(40) * 9, source_origin=50, source_detector=80).geometry

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.arrays import Shape
+from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
 from napari_edgerefine.operators.convolution import is_smooth
 
 #: From this many kept modes on, an FFT beats the dense product: at a handy length, and at any.

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
+from napari_edgerefine.buffers import Recycler, empty
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
 from napari_edgerefine.errors import DivergedError
 from napari_edgerefine.fitting.misfit import Misfit
 from napari_edgerefine.progress import Job, Progress
@@ -64,11 +64,13 @@ def descend(
     """
     best = math.inf
     previous: torch.Tensor | None = None
+    recycler = Recycler(math.prod(misfit.operator.shape))
     for step in range(1, steps + 1):
-        if isinstance(model, Weighing):
-            model.weigh(*misfit.energy_and_gradient(model.render(step / steps)))
-        else:
-            model.update(misfit.gradient(model.render(step / steps)))
+        with recycler.in_use():
+            if isinstance(model, Weighing):
+                model.weigh(*misfit.energy_and_gradient(model.render(step / steps)))
+            else:
+                model.update(misfit.gradient(model.render(step / steps)))
         yield Progress(
             stage,
             step / steps,
@@ -78,8 +80,9 @@ def descend(
         settled = isinstance(model, Weighing) and model.settled
         if step % STRETCH and step < steps and not settled:
             continue
-        current = model.result()
-        chi = misfit.chi(current)
+        with recycler.in_use():
+            current = model.result()
+            chi = misfit.chi(current)
         if not math.isfinite(chi):
             raise DivergedError(
                 f"The fit diverged at step {step} ({stage.lower()}): the operator returned NaN or "

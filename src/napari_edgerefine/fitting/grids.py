@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from napari_edgerefine.arrays import Shape
+from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
 
 
 def neighbours(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
 from napari_edgerefine.fitting.grids import differences, neighbours
 
 #: Steps between updates of the conductances. Stale ones still bound the penalty from above.

@@ -20,7 +20,7 @@ from napari_edgerefine.progress import Job, Progress, portion, relay
 #: Steps per square root of the condition number.
 STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
-#: A grid that starts from a coarser one's answer gets no more than this, or fewer if that one saw all.
+#: The most steps for a grid that starts from a coarser one, and from a complete coarser one.
 FINISHING_STEPS, POLISHING_STEPS = 25, 8
 
 

@@ -8,11 +8,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
 
-# Rows per block: fewer starve the matrix kernels, more multiply zeros.
-_BLOCK = 32
 
 
 class _Run(NamedTuple):
@@ -27,12 +25,11 @@ class _Run(NamedTuple):
 Bands: TypeAlias = list[list[_Run]]
 
 
-def cut_up(matrix: Array, device: torch.device, height: int | None = None) -> list[_Run]:
+def cut_up(matrix: Array, device: torch.device, height: int) -> list[_Run]:
     """Cut a SciPy sparse matrix or a dense one into blocks of rows, without their zero columns."""
     from scipy import sparse
 
-    banded, height = sparse.csr_array(matrix), height or _BLOCK
-    blocks = []
+    banded, blocks = sparse.csr_array(matrix), []
     for top in range(0, banded.shape[0], height):
         ends = banded.indptr[top : top + height + 1]
         used, values = (part[ends[0] : ends[-1]] for part in (banded.indices, banded.data))
@@ -60,7 +57,10 @@ def multiply(bands: Bands, values: torch.Tensor) -> torch.Tensor:
         result = empty((runs[-1].rows.stop, lines.shape[1]), values)
         for rows, columns, entries in runs:
             count, height, width = entries.shape
-            windows = lines[columns].unfold(0, width, height).mT
-            torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
+            if count == 1:  # On a small field, the batch's views would double the time.
+                torch.mm(entries[0], lines[columns], out=result[rows])
+            else:
+                windows = lines[columns].unfold(0, width, height).mT
+                torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
         values = result.view(-1, *values.shape[:-1])
     return values

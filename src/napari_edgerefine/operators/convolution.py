@@ -58,6 +58,8 @@ class Separable:
         self, profiles: list[Array], shape: Shape, data_shape: Shape, mirrors: Mirrors
     ) -> None:
         self._axes = list(zip(profiles, shape, data_shape, mirrors, strict=True))
+        # Low blocks multiply fewer zeros, and high ones take fewer calls.
+        self._height = 16 if math.prod(shape) > 10**5 else 32
         self._bands = PerDevice(self._build)
         self.working_bytes = 8 * math.prod(shape)
 
@@ -73,9 +75,9 @@ class Separable:
     def _build(self, device: torch.device) -> tuple[Bands, Bands, Bands]:
         matrices = [_axis_matrix(*axis) for axis in self._axes]
         return (
-            [cut_up(matrix, device) for matrix in matrices],
-            [cut_up(matrix.T, device) for matrix in matrices],
-            [cut_up(matrix.T @ matrix, device) for matrix in matrices],
+            [cut_up(matrix, device, self._height) for matrix in matrices],
+            [cut_up(matrix.T, device, self._height) for matrix in matrices],
+            [cut_up(matrix.T @ matrix, device, self._height) for matrix in matrices],
         )
 
 

@@ -17,8 +17,8 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.angles import Coverage, checked_angles
 from napari_edgerefine.operators.base import Coarse, Operator
 from napari_edgerefine.operators.explicit import ExplicitOperator
+from napari_edgerefine.operators.folding import AnyProjector, projector_for
 from napari_edgerefine.operators.geometry import Geometry
-from napari_edgerefine.operators.projector import Projector
 
 SUPPORTED = (
     "Cone-beam volumes are not supported. The supported geometries are parallel beam and fan "
@@ -65,9 +65,9 @@ class Projection(ExplicitOperator):
         )
         _check_proportions(geometry)
         self.spacing = (float(pixel),) * len(sizes)
-        self._place(Projector(geometry), sizes[:-2], sizes[:-2])
+        self._place(projector_for(geometry), sizes[:-2], sizes[:-2])
 
-    def _place(self, projector: Projector, slices: Shape, measured_slices: Shape) -> None:
+    def _place(self, projector: AnyProjector, slices: Shape, measured_slices: Shape) -> None:
         self._projector, self.geometry = projector, projector.geometry
         self.shape = (*slices, self.geometry.y.size, self.geometry.x.size)
         self.data_shape = (self.geometry.angles_deg.size, *measured_slices, self.geometry.bins)
@@ -86,7 +86,7 @@ class Projection(ExplicitOperator):
     def with_centre(self, centre: float) -> Self:
         """The same scan with the rotation axis on another bin."""
         moved = copy.copy(self)
-        projector = Projector(replace(self.geometry, centre=float(centre)))
+        projector = projector_for(replace(self.geometry, centre=float(centre)))
         moved._place(projector, self.shape[:-2], self.data_shape[1:-1])
         return moved
 
@@ -128,7 +128,7 @@ class Projection(ExplicitOperator):
             return None
         coarse = copy.copy(self)
         coarse._place(
-            Projector(geometry.coarsened(rows, columns, views, bins)),
+            projector_for(geometry.coarsened(rows, columns, views, bins)),
             tuple(-(-size // f) for size, f in zip(self.shape, depth, strict=False)),
             tuple(sizes[1:-1]),
         )

@@ -11,6 +11,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.operators.explicit import PerDevice
 from napari_edgerefine.operators.geometry import Geometry
 from napari_edgerefine.operators.sparse import SparseRows
+from napari_edgerefine.progress import checkpoint
 
 #: Views whose matrices do not fit in this many bytes are recomputed at every use.
 CACHE_BYTES = 2 * 2**30
@@ -18,6 +19,8 @@ CACHE_BYTES = 2 * 2**30
 # Shadows per block of views, and per chunk that is computed at once (which fits a CPU's cache).
 _BLOCK = 2**22
 _CHUNK = 2**16
+# Up to so many slices, streaming their shadows is quicker than sorting those into a matrix.
+_FEW_SLICES = 8
 # A weight and an index, once for each direction.
 _BYTES_PER_ENTRY = 16
 
@@ -43,7 +46,7 @@ class Projector:
         block_bytes = int(_BYTES_PER_ENTRY * typical * geometry.pixels * step)
         fitting = min(cache_bytes // block_bytes, len(self._blocks))
         # Keeping only a few of the views would take all that memory and save little time.
-        self._cached = fitting if 4 * fitting >= len(self._blocks) else 0
+        self._cached = fitting if 2 * fitting >= len(self._blocks) else 0
         self.working_bytes = (self._cached + 2) * block_bytes
         self._matrices = PerDevice(self._build)
         self._points = PerDevice(geometry.points)
@@ -97,21 +100,22 @@ class Projector:
         return matrix.copy() if matrix.nnz < 0.8 * rays.numel() else matrix
 
     def _streamed(self, views: range, columns: torch.Tensor) -> torch.Tensor:
-        if columns.shape[1] > 1:
+        slices = columns.shape[1]
+        if slices > _FEW_SLICES:
             return SparseRows(self._transpose(views).T.tocsr(), columns.device) @ columns
-        rays = columns.new_zeros(len(views) * self.geometry.bins)
+        rays = columns.new_zeros(slices, len(views) * self.geometry.bins)
         for chunk, _, ray, weight in self._entries(views, columns.device):
-            rays.scatter_add_(0, ray.long().view(-1), weight.mul_(columns[chunk]).view(-1))
-        return rays[:, None]
+            shadows = (columns[chunk].T.contiguous()[..., None] * weight).view(slices, -1)
+            rays.scatter_add_(1, ray.long().view(-1).expand_as(shadows), shadows)
+        return rays.T.contiguous()
 
     def _streamed_back(self, views: range, rays: torch.Tensor) -> torch.Tensor:
-        if rays.shape[1] > 1:
-            return SparseRows(self._transpose(views), rays.device) @ rays
-        total = rays.new_zeros(self.geometry.pixels)
+        total = rays.new_zeros(self.geometry.pixels, rays.shape[1])
         for chunk, _, ray, weight in self._entries(views, rays.device):
-            seen = rays.reshape(-1).gather(0, ray.long().view(-1))
-            total[chunk] += weight.mul_(seen.view_as(weight)).sum(1)
-        return total[:, None]
+            total[chunk] += torch.nn.functional.embedding_bag(
+                ray, rays, mode="sum", per_sample_weights=weight
+            )
+        return total
 
     def _entries(
         self, views: range, device: torch.device
@@ -123,6 +127,7 @@ class Projector:
         step = max((_CHUNK if device.type == "cpu" else _BLOCK) // len(views), 1)
         taps = geometry.taps
         for start in range(0, geometry.pixels, step):
+            checkpoint()
             chunk = slice(start, start + step)
             middle, width, total = geometry.shadows(points[chunk], directions)
             density = total / width

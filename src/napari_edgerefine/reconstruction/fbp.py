@@ -12,9 +12,9 @@ from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.angles import Coverage
 from napari_edgerefine.operators.convolution import fast_length
+from napari_edgerefine.operators.folding import partners_together, projector_for
 from napari_edgerefine.operators.geometry import Geometry
 from napari_edgerefine.operators.projection import Projection, rays_as_columns
-from napari_edgerefine.operators.projector import Projector
 from napari_edgerefine.operators.shadows import filled_views
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, finish
@@ -51,11 +51,12 @@ def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Jo
     weighted = views[measured] * (_ray_weights(geometry)[:, None] / scale).astype(views.dtype)
     total = torch.zeros((geometry.pixels, views.shape[1]), device=where)
     count, step = len(weighted), max(_STRIDE // total.numel(), 16)
+    order = partners_together(geometry.angles_deg)
     for first in range(0, count, step):
         yield Progress("Back-projecting", first / count)
-        part = slice(first, first + step)
+        part = order[first : first + step]
         filtered = _ramp_filtered(torch.from_numpy(weighted[part]).float().to(where))
-        projector = Projector(replace(geometry, angles_deg=geometry.angles_deg[part]), 0)
+        projector = projector_for(replace(geometry, angles_deg=geometry.angles_deg[part]), 0)
         total += projector.adjoint(rays_as_columns(filtered))
     # The ramp is per bin, and a pixel's shadow sums to its area over the pitch.
     field: Array = total.T.contiguous().cpu().numpy() * (scale / np.prod(geometry.pixel).item())

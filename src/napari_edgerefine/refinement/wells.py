@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import empty
 from napari_edgerefine.fitting.descent import Momentum
 from napari_edgerefine.fitting.grids import scaled
 from napari_edgerefine.fitting.objective import Objective

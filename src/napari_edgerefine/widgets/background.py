@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import explain
-from napari_edgerefine.progress import Job, Progress
+from napari_edgerefine.progress import Cancelled, Job, Progress, checkpoint, stop_when
 
 T = TypeVar("T")
 
@@ -55,11 +55,15 @@ class BackgroundJob(Generic[T]):
         return (time.monotonic() - started) * (1 - self.fraction) / done if done > 0.02 else None
 
     def _run(self, make_job: Callable[[], Job[T]]) -> None:
+        # The main thread ends first when Python exits, and then waits for this one.
+        stop_when(lambda: self.cancelled or not threading.main_thread().is_alive())
         try:
             with closing(make_job()) as job:
-                # The main thread ends first when Python exits, and then waits for this one.
-                while not self.cancelled and threading.main_thread().is_alive():
+                while True:
+                    checkpoint()
                     self._note(next(job))
+        except Cancelled:
+            pass
         except StopIteration as stop:
             self.results.append(stop.value)
         except Exception as error:
