@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[1] / "src" / "napari_edgerefine"
 LAYERS = [
-    {"errors", "deferred", "options", "progress", "arrays", "buffers", "devices"},
+    {"errors", "deferred", "options", "progress", "arrays", "units", "buffers", "devices"},
     {"problem", "operators", "metrics", "memory"},
     {"fitting"},
     {"refinement", "reconstruction", "topology"},

@@ -50,12 +50,6 @@ def problem_of(settings: Settings, inputs: Inputs) -> Problem:
     )
 
 
-def start_steps(settings: Settings, inputs: Inputs) -> Job[Array]:
-    """A smooth start."""
-    problem = problem_of(settings, inputs)
-    return (yield from reconstruct_steps(problem, settings.start, device=settings.device))
-
-
 def run_steps(settings: Settings, inputs: Inputs) -> Job[Run]:
     """Refine `inputs.smooth`, making a smooth start first if there is none."""
     problem = problem_of(settings, inputs)

@@ -1,14 +1,17 @@
 """Long jobs are generators of progress records; closing the generator cancels the job."""
 
+import functools
+import inspect
 from collections.abc import Callable, Generator
 from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,19 @@ def finish(job: Job[T], watch: Callable[[Progress], object] | None = None) -> T:
             return result
         if watch is not None:
             watch(progress)
+
+
+def blocking(steps: Callable[P, Job[T]]) -> Callable[P, T]:
+    """The plain function for a job: `name_steps` gives `name`, with its arguments and its help."""
+
+    @functools.wraps(steps)
+    def plain(*args: P.args, **keywords: P.kwargs) -> T:
+        return finish(steps(*args, **keywords))
+
+    plain.__name__ = plain.__qualname__ = steps.__name__.removesuffix("_steps")
+    signature = inspect.signature(steps).replace(return_annotation=inspect.Signature.empty)
+    vars(plain)["__signature__"] = signature
+    return plain
 
 
 def portion(

@@ -12,7 +12,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.grids import block_sums, enlarge, shrink
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.progress import Job, Progress, blocking, portion
 from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice, estimate_levels
 from napari_edgerefine.refinement.method import Method
 from napari_edgerefine.refinement.run import DEFAULT_METHOD
@@ -25,28 +25,6 @@ MOST_SLICE_PIXELS = 20_000
 MARGINS = 1.5
 
 
-def preview(
-    problem: Problem,
-    smooth: ArrayLike,
-    region: tuple[slice, ...],
-    method: Method = DEFAULT_METHOD,
-    *,
-    levels: LevelsChoice = 2,
-    threshold: ThresholdChoice = "auto",
-    device: str = "auto",
-) -> Array:
-    """The sharpened field in `region`, with the phases of the whole smooth field.
-
-    Where the physics is local only the region and a margin are refined. Where it is not, the whole
-    plane is, at a lower resolution.
-    """
-    return finish(
-        preview_steps(
-            problem, smooth, region, method, levels=levels, threshold=threshold, device=device
-        )
-    )
-
-
 def preview_steps(
     problem: Problem,
     smooth: ArrayLike,
@@ -57,7 +35,11 @@ def preview_steps(
     threshold: ThresholdChoice = "auto",
     device: str = "auto",
 ) -> Job[Array]:
-    """`preview` as a job."""
+    """The sharpened field in `region`, with the phases of the whole smooth field.
+
+    Where the physics is local only the region and a margin are refined. Where it is not, the whole
+    plane is, at a lower resolution.
+    """
     yield Progress("Preparing", 0.0)
     field = problem.checked_field(smooth, "smooth field")
     phases = estimate_levels(field, levels, threshold)
@@ -76,6 +58,9 @@ def preview_steps(
     return setup.array(
         (result if result.shape == shape else enlarge(result, factors, shape))[inner]
     )
+
+
+preview = blocking(preview_steps)
 
 
 def _with_margin(

@@ -13,7 +13,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.metrics.betti import betti, components
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.progress import Job, Progress, blocking, portion
 from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.method import Method
 from napari_edgerefine.refinement.run import DEFAULT_METHOD
@@ -40,38 +40,6 @@ class Robustness:
     survival: Array
 
 
-def robustness(
-    problem: Problem,
-    smooth: ArrayLike,
-    method: Method = DEFAULT_METHOD,
-    *,
-    levels: LevelsChoice = 2,
-    threshold: ThresholdChoice = "auto",
-    count: int = 8,
-    order: int = ORDER,
-    strength: float = STRENGTH,
-    seed: int = 0,
-    device: str = "auto",
-) -> Robustness:
-    """Refine `count` copies of `smooth`, each with a random Chebyshev field of `order` added.
-
-    `strength` is the fields' standard deviation, as a share of the contrast between the phases.
-    """
-    job = robustness_steps(
-        problem,
-        smooth,
-        method,
-        levels=levels,
-        threshold=threshold,
-        count=count,
-        order=order,
-        strength=strength,
-        seed=seed,
-        device=device,
-    )
-    return finish(job)
-
-
 def robustness_steps(
     problem: Problem,
     smooth: ArrayLike,
@@ -85,7 +53,10 @@ def robustness_steps(
     seed: int = 0,
     device: str = "auto",
 ) -> Job[Robustness]:
-    """`robustness` as a job."""
+    """Refine `count` copies of `smooth`, each with a random Chebyshev field of `order` added.
+
+    `strength` is the fields' standard deviation, as a share of the contrast between the phases.
+    """
     if count < 2 or order < 2 or not 0 <= strength < math.inf:
         raise InputError(
             f"The count is {count}, the order {order} and the strength {strength}; give at least "
@@ -111,6 +82,9 @@ def robustness_steps(
         candidate = yield from portion(job, run / count, (run + 1) / count, stage, shown=False)
         runs.append(candidate.labels.cpu().numpy())
     return _tally(runs, len(task.values))
+
+
+robustness = blocking(robustness_steps)
 
 
 def _tally(runs: list[Array], phases: int) -> Robustness:

@@ -5,7 +5,12 @@ import pytest
 
 from napari_edgerefine import Problem, operators, refine
 
-CASES = [("blobs", (48, 64), 1), ("pores", (16, 24, 32), 2), ("gradual", (64, 48), 3)]
+CASES = [
+    ("blobs", (48, 64), 1),
+    ("pores", (16, 24, 32), 2),
+    ("gradual", (64, 48), 3),
+    ("gradual", (40, 56), 4),
+]
 
 
 @pytest.fixture(params=CASES, ids=lambda case: case[0], scope="module")

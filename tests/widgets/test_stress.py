@@ -124,5 +124,4 @@ def test_fifty_runs_do_not_grow_memory(viewer, ready, wait):
             sizes[number] = len(gc.get_objects())
     assert len(viewer.layers) == 4
     assert sum(result() is not None for result in results) == 2
-    # napari keeps some twenty small objects per run. A leaked grid or layer would be thousands.
-    assert sizes[50] - sizes[25] < 25 * 100
+    assert sizes[50] - sizes[25] < 25 * 20

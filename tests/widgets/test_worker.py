@@ -6,6 +6,8 @@ import pytest
 from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.errors import DivergedError, InputError
+from napari_edgerefine.operators import ParallelBeam
+from napari_edgerefine.operators.geometry import Geometry
 from napari_edgerefine.progress import Progress
 from napari_edgerefine.widgets.background import single_step
 from napari_edgerefine.widgets.controls import column
@@ -89,3 +91,24 @@ def test_closing_the_dock_stops_the_job(qtbot, ending):
     worker.start("Working", lambda: endless(closed), pytest.fail)
     getattr(dock, ending)()
     qtbot.waitUntil(closed.is_set)
+
+
+def test_cancel_reaches_into_the_building_of_a_projector(worker, wait, monkeypatch):
+    scan, begun, chunks = ParallelBeam((256, 256), np.arange(0, 60, 1.5)), threading.Event(), []
+    shadows = Geometry.shadows
+
+    def after_cancel(*arguments):
+        begun.set()
+        chunks.append(cancelled.wait(10))
+        return shadows(*arguments)
+
+    cancelled = threading.Event()
+    monkeypatch.setattr(Geometry, "shadows", after_cancel)
+    worker.start("Projecting", lambda: single_step("", lambda: scan(np.ones(scan.shape))), print)
+    assert begun.wait(10)
+    worker.cancel()
+    cancelled.set()
+    assert wait(worker) == "Cancelled."
+    assert len(chunks) == 1
+    assert scan(np.ones(scan.shape))[0, 128] == pytest.approx(256)
+    assert len(chunks) > 10

@@ -6,9 +6,9 @@ from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
+from napari_edgerefine import units
 from napari_edgerefine.commands.request import Request, Source
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import units
 from napari_edgerefine.files.images import SUFFIXES, read_image
 from napari_edgerefine.files.runs import is_run
 from napari_edgerefine.files.settings_files import load_settings

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import units
 from napari_edgerefine.files.images import Image, read_image
 from napari_edgerefine.files.runs import is_run, load_run
 from napari_edgerefine.files.scans import Scan, is_scan, loaded, open_scan

@@ -46,6 +46,13 @@ def interfaces(
     ]
 
 
+def joined(meshes: Sequence[Mesh]) -> tuple[Array, Array]:
+    """The vertices and faces of several meshes as one."""
+    offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+    faces = [mesh.faces + offset for mesh, offset in zip(meshes, offsets, strict=False)]
+    return np.concatenate([mesh.vertices for mesh in meshes]), np.concatenate(faces)
+
+
 def require_volume(ndim: int) -> None:
     if ndim != 3:
         raise InputError("A mesh needs a 3-D result. For an image, use its labels.")
@@ -67,11 +74,9 @@ def save_mesh(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:
     meshes = interfaces(outcome.candidate, outcome.labels, values, run.spacing, run.free_phases)
     if not meshes:
         raise InputError("The whole result is in the lowest phase, so there is no interface.")
-    offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
-    vertices = np.concatenate([mesh.vertices[:, ::-1] for mesh in meshes])
-    faces = np.concatenate([mesh.faces + n for mesh, n in zip(meshes, offsets, strict=False)])
+    vertices, faces = joined(meshes)
     with new_file(path, overwrite=overwrite) as draft:
-        write(draft, vertices, faces)
+        write(draft, vertices[:, ::-1], faces)
 
 
 def _write_ply(path: Path, vertices: Array, faces: Array) -> None:

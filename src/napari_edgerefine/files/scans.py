@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, real_array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import units
 from napari_edgerefine.files.reading import AnyPath, reading
 from napari_edgerefine.memory import require_memory
 from napari_edgerefine.operators.projection import SUPPORTED, angle_count_advice

@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 import pydantic
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import units
 from napari_edgerefine.files.atomic import require_free, write_text
 from napari_edgerefine.files.images import read_image, write_image
 from napari_edgerefine.files.reading import AnyPath, read_text, reading

@@ -70,7 +70,7 @@ class _FourierAxis:
         self._size, self._kept, self._direct = size, kept, min(kept, size // 2 + 1)
         self._evens = size - size // 2
         turns = torch.exp(-0.5j * _wavenumbers(size, self._direct)) * _norms(size, self._direct)
-        self._turns, self._returns = (each.cfloat().to(device) for each in (turns, 1 / turns))
+        self._turns, self._returns = torch.stack([turns, 1 / turns]).to(torch.cfloat).to(device)
 
     def analyse(self, values: torch.Tensor, axis: int) -> torch.Tensor:
         lines = values.movedim(axis, -1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
@@ -82,5 +84,7 @@ def scaled(values: torch.Tensor, gain: torch.Tensor, offset: torch.Tensor) -> to
 
 
 def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:
-    """The same unit noise on every call and device."""
-    return torch.randn(shape, generator=torch.Generator().manual_seed(0), device="cpu").to(device)
+    """The same unit noise on every call and device, and transposed for a transposed shape."""
+    order = np.argsort(shape, kind="stable")
+    noise = torch.randn(sorted(shape), generator=torch.Generator().manual_seed(0), device="cpu")
+    return noise.permute(order.argsort().tolist()).contiguous().to(device)

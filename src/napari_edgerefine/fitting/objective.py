@@ -110,7 +110,7 @@ class Objective:
         )
         worthwhile = math.prod(self.shape) >= SMALL_GRID and max(factors) > 1
         physics = self.misfit.operator.coarsened(factors) if worthwhile else None
-        misfit = physics and self.misfit.coarsened(physics)
+        misfit = None if physics is None else self.misfit.coarsened(physics)
         if misfit is None:
             if self.misfit.ramp is not None or not self.misfit.operator.projects:
                 return None

@@ -12,7 +12,6 @@ from napari_edgerefine.buffers import empty
 from napari_edgerefine.deferred import torch
 
 
-
 class _Run(NamedTuple):
     """Blocks of one shape, each as many columns beyond the last as it has rows."""
 

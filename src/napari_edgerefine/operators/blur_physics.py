@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import optics
@@ -14,12 +15,6 @@ from napari_edgerefine.operators.blur import Blur
 from napari_edgerefine.operators.physics import Attachment, Physics, Setting
 from napari_edgerefine.options import option
 
-_NANOMETRES = {
-    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1.0),
-    **dict.fromkeys(("µm", "μm", "um", "micron", "micrometer", "micrometre"), 1e3),
-    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e6),
-    **dict.fromkeys(("m", "meter", "metre"), 1e9),
-}
 # In wavelengths over NA: the most of a computed PSF that is kept to either side.
 _WIDEST = 60
 
@@ -156,12 +151,12 @@ class BlurPhysics(Physics):
 
 
 def _spacing_in_nanometres(setting: Setting, ndim: int) -> tuple[float, ...]:
-    if setting.spacing is None or setting.unit not in _NANOMETRES:
+    if setting.spacing is None or not units.is_length(setting.unit):
         raise InputError(
             "A computed PSF needs the voxel size and its unit (nm, µm or mm), but the unit is "
             f"{setting.unit or 'not set'}. Set the image's scale and unit."
         )
-    return tuple(size * _NANOMETRES[setting.unit] for size in voxel_spacing(setting.spacing, ndim))
+    return units.converted(voxel_spacing(setting.spacing, ndim), setting.unit, "nm")
 
 
 def _comparable(spacing: tuple[float, ...], psf_spacing: tuple[float, ...]) -> bool:

@@ -17,7 +17,7 @@ from napari_edgerefine.operators.geometry import Geometry
 from napari_edgerefine.operators.projection import Projection, rays_as_columns
 from napari_edgerefine.operators.shadows import filled_views
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, finish
+from napari_edgerefine.progress import Job, Progress, blocking
 
 # Pixels times views times slices between two progress records.
 _STRIDE = 2**24
@@ -25,17 +25,12 @@ _STRIDE = 2**24
 _FADE = 15.0
 
 
-def filtered_back_projection(problem: Problem, device: str = "auto") -> Array:
+def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Job[Array]:
     """Invert the projections with a ramp filter under a cosine window.
 
     Each view counts for the angle that it stands for. Masked views are left out, and masked
     entries are bridged from their neighbours. The problem's bounds are not applied.
     """
-    return finish(filtered_back_projection_steps(problem, device))
-
-
-def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Job[Array]:
-    """`filtered_back_projection` as a job."""
     scan = problem.operator
     if not isinstance(scan, Projection):
         raise InputError(
@@ -61,6 +56,9 @@ def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Jo
     # The ramp is per bin, and a pixel's shadow sums to its area over the pitch.
     field: Array = total.T.contiguous().cpu().numpy() * (scale / np.prod(geometry.pixel).item())
     return field.reshape(scan.shape)
+
+
+filtered_back_projection = blocking(filtered_back_projection_steps)
 
 
 def _ramp_filtered(views: torch.Tensor) -> torch.Tensor:

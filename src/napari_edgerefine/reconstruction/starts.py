@@ -35,9 +35,9 @@ def reconstruct_steps(
     require_memory(estimate_bytes(problem.operator))
     yield Progress("Preparing", 0.0)
     if method == "fbp":
-        from napari_edgerefine.reconstruction.fbp import filtered_back_projection
+        from napari_edgerefine.reconstruction.fbp import filtered_back_projection_steps
 
-        return filtered_back_projection(problem, device)
+        return (yield from filtered_back_projection_steps(problem, device))
     if method == "richardson-lucy":
         from napari_edgerefine.reconstruction.richardson_lucy import richardson_lucy_steps
 

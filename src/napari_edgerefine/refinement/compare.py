@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.progress import Job, Progress, blocking, portion
 from napari_edgerefine.refinement.acceptance import Acceptance, objections
 from napari_edgerefine.refinement.control import Continue
 from napari_edgerefine.refinement.level_set import LevelSet
@@ -50,33 +50,6 @@ class Comparison:
         return self.table().to_html()
 
 
-def compare(
-    problem: Problem,
-    smooth: ArrayLike,
-    *,
-    levels: LevelsChoice = 2,
-    threshold: ThresholdChoice = "auto",
-    fixed_phases: tuple[int, ...] = (),
-    free_phases: tuple[int, ...] = (),
-    acceptance: Acceptance = DEFAULT_ACCEPTANCE,
-    truth: ArrayLike | None = None,
-    device: str = "auto",
-) -> Comparison:
-    """Run every method with the arguments of `refine`. Only the level set has free phases."""
-    job = compare_steps(
-        problem,
-        smooth,
-        levels=levels,
-        threshold=threshold,
-        fixed_phases=fixed_phases,
-        free_phases=free_phases,
-        acceptance=acceptance,
-        truth=truth,
-        device=device,
-    )
-    return finish(job)
-
-
 def compare_steps(
     problem: Problem,
     smooth: ArrayLike,
@@ -89,7 +62,7 @@ def compare_steps(
     truth: ArrayLike | None = None,
     device: str = "auto",
 ) -> Job[Comparison]:
-    """`compare` as a job."""
+    """Run every method with the arguments of `refine`. Only the level set has free phases."""
     yield Progress("Preparing", 0.0)
     methods = (
         LevelSet(fixed_phases=fixed_phases, free_phases=free_phases),
@@ -106,3 +79,6 @@ def compare_steps(
         job = outcome_steps(examiner, method, smooth)
         outcomes[method.title] = yield from portion(job, start, end, method.title)
     return Comparison(outcomes)
+
+
+compare = blocking(compare_steps)

@@ -9,7 +9,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.noise import estimate_noise
 from napari_edgerefine.operators.blur import Blur
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.progress import Job, Progress, blocking, portion
 from napari_edgerefine.refinement.level_set import LevelSet
 from napari_edgerefine.refinement.levels import LevelsChoice, estimate_levels
 from napari_edgerefine.refinement.setup import set_up
@@ -22,19 +22,14 @@ METHOD = LevelSet(smoothness=10.0)
 STAGE = "Fitting the width"
 
 
-def fit_gaussian_width(problem: Problem, *, levels: LevelsChoice = 2) -> tuple[float, ...]:
+def fit_gaussian_width_steps(
+    problem: Problem, *, levels: LevelsChoice = 2
+) -> Job[tuple[float, ...]]:
     """The σ per axis, in the unit of the spacing, that best blurs sharp phases into the data.
 
     The two last axes share one width. The search starts from the problem's own blur, and
     alternates between the phases' outlines and the width.
     """
-    return finish(fit_gaussian_width_steps(problem, levels=levels))
-
-
-def fit_gaussian_width_steps(
-    problem: Problem, *, levels: LevelsChoice = 2
-) -> Job[tuple[float, ...]]:
-    """`fit_gaussian_width` as a job."""
     from scipy import ndimage
 
     blur = problem.operator
@@ -65,6 +60,9 @@ def fit_gaussian_width_steps(
         candidate = yield from portion(METHOD.sharpen(setup.task), *span, STAGE, shown=False)
         sharp = setup.array(candidate.field)
     return tuple(widths.tolist())
+
+
+fit_gaussian_width = blocking(fit_gaussian_width_steps)
 
 
 def refitted_blur(problem: Problem, phases: int) -> Job[Blur | None]:

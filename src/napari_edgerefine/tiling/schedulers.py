@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.progress import Job, Progress, finish
+from napari_edgerefine.progress import Job, Progress, checkpoint, finish, stop_when
 
 T = TypeVar("T")
 #: A cluster may run a task twice, so that must do no harm.
@@ -27,11 +27,11 @@ def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[l
 
     def note(number: int, progress: Progress) -> None:
         fractions[number] = progress.fraction
-        if stop.is_set():
-            raise futures.CancelledError
+        checkpoint()
 
     def run(number: int) -> T:
-        note(number, Progress(stage, 0))
+        stop_when(stop.is_set)
+        checkpoint()
         with closing(tasks[number]()) as job:
             result = finish(job, partial(note, number))
         fractions[number] = 1.0

@@ -11,7 +11,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.progress import Job, finish, portion
+from napari_edgerefine.progress import Job, blocking, portion
 from napari_edgerefine.topology.doubts import is_clean_mask, settled
 from napari_edgerefine.topology.model import Model
 from napari_edgerefine.topology.prediction import predict_steps
@@ -19,28 +19,6 @@ from napari_edgerefine.topology.probability import probability_map
 
 # Room for the rounding of classes that were stored in 8 bits.
 _SUM_SLACK = 0.03
-
-
-def repair(
-    probability: ArrayLike,
-    model: Model | None = None,
-    *,
-    class_axis: int | None = None,
-    keep_clean: bool = True,
-    device: str = "auto",
-) -> Array:
-    """Close false gaps and drop false fragments. Returns float32 probabilities, to cut at 0.5.
-
-    `probability` is a 2-D or 3-D map of any size, and `model` defaults to the shipped weights.
-    Maps stacked along `class_axis` are repaired one by one. If they sum to 1, the first is taken
-    for the background, and the result sums to 1 too. With `keep_clean`, a mask of only 0 and 1
-    comes back as it is, unless the network is sure that it has faults.
-    """
-    return finish(
-        repair_steps(
-            probability, model, class_axis=class_axis, keep_clean=keep_clean, device=device
-        )
-    )
 
 
 def repair_steps(
@@ -51,7 +29,13 @@ def repair_steps(
     keep_clean: bool = True,
     device: str = "auto",
 ) -> Job[Array]:
-    """`repair` as a job."""
+    """Close false gaps and drop false fragments. Returns float32 probabilities, to cut at 0.5.
+
+    `probability` is a 2-D or 3-D map of any size, and `model` defaults to the shipped weights.
+    Maps stacked along `class_axis` are repaired one by one. If they sum to 1, the first is taken
+    for the background, and the result sums to 1 too. With `keep_clean`, a mask of only 0 and 1
+    comes back as it is, unless the network is sure that it has faults.
+    """
     maps = _classes_first(probability_map(probability), class_axis)
     shape = maps.shape
     if maps.ndim == 4 and 1 in shape[1:] and (model is None or model.ndim == 2):
@@ -72,6 +56,9 @@ def repair_steps(
         maps /= maps.sum(axis=0)
     maps = maps.reshape(shape)
     return maps[0] if class_axis is None else np.moveaxis(maps, 0, class_axis)
+
+
+repair = blocking(repair_steps)
 
 
 def are_exclusive(maps: Array) -> bool:

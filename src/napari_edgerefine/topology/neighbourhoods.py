@@ -16,7 +16,7 @@ class Neighbourhoods:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         steps = np.indices((3,) * len(shape)).reshape(len(shape), -1) - 1
-        self._offsets = np.ravel_multi_index(tuple(steps + 1), shape)
+        self._offsets: Array = np.asarray(np.ravel_multi_index(tuple(steps + 1), shape))
         self._offsets -= self._offsets[len(self._offsets) // 2]
         reach = np.abs(steps).sum(axis=0)
         self._touching = {"full": reach > 0, "face": reach == 1}

@@ -32,6 +32,8 @@ class BackgroundJob(Generic[T]):
         self._first_step: tuple[float, float] | None = None
         self.started = time.monotonic()
         self._cancelled = threading.Event()
+        #: The job takes no further step while another thread holds this.
+        self.brake = threading.RLock()
         self._thread = threading.Thread(target=self._run, args=(make_job,), name="edgerefine")
         self._thread.start()
 
@@ -60,7 +62,8 @@ class BackgroundJob(Generic[T]):
         try:
             with closing(make_job()) as job:
                 while True:
-                    checkpoint()
+                    with self.brake:
+                        checkpoint()
                     self._note(next(job))
         except Cancelled:
             pass

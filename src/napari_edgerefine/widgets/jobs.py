@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from napari_edgerefine import pipeline
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, portion
+from napari_edgerefine.progress import Job, Progress
 from napari_edgerefine.settings import Inputs
 from napari_edgerefine.widgets.loading import load_for_labels, load_torch
 from napari_edgerefine.widgets.request import Request
@@ -30,9 +30,8 @@ def start_steps(request: Request) -> Job[tuple[Array, Placement]]:
 
 def run_steps(request: Request) -> Job[pipeline.Run]:
     inputs = yield from _input_steps(request)
-    run = yield from pipeline.run_steps(request.settings, inputs)
-    yield from portion(load_for_labels(), 1, 1)
-    return run
+    yield from load_for_labels()
+    return (yield from pipeline.run_steps(request.settings, inputs))
 
 
 def check_steps(request: Request) -> Job[ModelCheck]:
@@ -49,7 +48,9 @@ def compare_steps(request: Request, modes: Mapping[str, Any]) -> Job[Comparison]
 
     options = {"acceptance": request.settings.acceptance, "truth": inputs.truth, **modes}
     return (
-        yield from compare.compare_steps(problem, _smooth(inputs), **_phases(request), **options)
+        yield from compare.compare_steps(
+            problem, _smooth(inputs), **request.phase_arguments, **options
+        )
     )
 
 
@@ -58,7 +59,11 @@ def preview_steps(request: Request, region: tuple[slice, ...]) -> Job[Array]:
     from napari_edgerefine.region import preview_steps
 
     method = request.settings.method
-    return (yield from preview_steps(problem, _smooth(inputs), region, method, **_phases(request)))
+    return (
+        yield from preview_steps(
+            problem, _smooth(inputs), region, method, **request.phase_arguments
+        )
+    )
 
 
 def centre_steps(request: Request) -> Job[float]:
@@ -102,7 +107,3 @@ def _problem_steps(request: Request) -> Job[tuple[Problem, Inputs]]:
 def _smooth(inputs: Inputs) -> Array:
     assert inputs.smooth is not None
     return inputs.smooth
-
-
-def _phases(request: Request) -> dict[str, Any]:
-    return {name: getattr(request.settings, name) for name in ("levels", "threshold", "device")}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from napari_edgerefine.widgets.geometry import Rasterise
 from napari_edgerefine.widgets.snapshots import Placement, Snapshot, convert_lengths
 
 FEW_VIEWS = 32
+#: Views times voxels from which a run takes more than some ten seconds.
+LONG_SCAN = 10**8
 
 
 @dataclass(frozen=True)
@@ -44,20 +48,29 @@ class Request:
     def _is_scan(self) -> bool:
         return any(entry.key == "angles" for entry in self.settings.physics.attachments)
 
-    def needed_bytes(self) -> int:
-        """The memory of a run, from shapes alone."""
+    @property
+    def _voxels(self) -> int:
         found = self.data.shape
         shape = self.grid.shape if self.grid else self.origin and self.origin.shape
         if shape is None and self._is_scan:
             shape = (*found[1:], found[-1])
-        return bytes_for_shapes(shape or found, found)
+        return math.prod(shape or found)
+
+    @property
+    def phase_arguments(self) -> dict[str, Any]:
+        """The keywords that `refine` and its kin share."""
+        return {name: getattr(self.settings, name) for name in ("levels", "threshold", "device")}
+
+    def needed_bytes(self) -> int:
+        """The memory of a run, from shapes alone."""
+        return bytes_for_shapes((self._voxels,), self.data.shape)
 
     def next_step(self) -> str:
         """A sentence that tells a newcomer where they stand."""
         if self.settings.physics.key == "identity":
             return "Choose the physics behind the data. Or run without one, and check none."
         views = self.data.shape[0]
-        if self._is_scan and views > 2 * FEW_VIEWS:
+        if self._is_scan and views > 2 * FEW_VIEWS and views * self._voxels > LONG_SCAN:
             kept = self.data.placement.kept
             cuts = [f"::{views // FEW_VIEWS}" if a == kept[0] else ":" for a in sorted(kept)]
             return (

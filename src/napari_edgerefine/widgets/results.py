@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,21 +98,30 @@ class Results:
         self._live = True
         style = {"metadata": {TRANSIENT: True}, **look_of(origin.layer)}
         self._scene.put("refined", "image", field, origin.placement, "refining…", **style)
-        # In a turn of its own, as adding a layer and building a grid each take most of a stall.
-        QTimer.singleShot(10, partial(self._arrange_live, origin, field.shape))
+        self._in_turns(self._arrange_live(origin, field.shape))
 
-    def _arrange_live(self, origin: Origin, shape: Shape) -> None:
-        if not self._live:
-            return
-        shown, labels = [origin.layer, self._scene.get("refined")], self._scene.get("labels")
-        if labels is not None and labels.visible:
-            # Emptied rather than hidden, so that the grid need not be built again, twice.
-            empty = np.zeros(shape, np.uint8)
-            place = origin.placement
-            shown.append(
-                self._scene.put("labels", "labels", empty, place, "labels…", **phase_look())
-            )
-        self._scene.show(shown, grid=True)
+    def _arrange_live(self, origin: Origin, shape: Shape) -> Iterator[None]:
+        """Give the labels their cell now, so that the grid need not be built again for them."""
+        style = {"metadata": {TRANSIENT: True}, "opacity": 1.0, "visible": False, **phase_look()}
+        empty = np.zeros(shape, np.uint8)
+        labels = self._scene.put("labels", "labels", empty, origin.placement, "labels…", **style)
+        yield
+        if not labels.visible:
+            self._scene.viewer.canvas.grid.enabled = False
+            labels.visible = True
+        yield
+        self._scene.show([origin.layer, self._scene.get("refined"), labels], grid=True)
+
+    def _in_turns(self, steps: Iterator[None]) -> None:
+        """One step per turn of the event loop, as each takes napari as long as a stall may last."""
+
+        def take() -> None:
+            with suppress(StopIteration), self._worker.paused():
+                if self._live:
+                    next(steps)
+                    self._in_turns(steps)
+
+        QTimer.singleShot(10, take)
 
     def abandon_run(self) -> None:
         """After a run that gave no result, bring back the one before it."""
@@ -220,18 +229,18 @@ class Results:
     def _add_surface(self, meshes: Sequence[Mesh]) -> None:
         from napari.utils.color import ColorValue
 
+        from napari_edgerefine.files.meshes import joined
+
         if not meshes:
             self._worker.say("The whole result is in the lowest phase, so there is no interface.")
             return
         placement = self._origin().placement
-        offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
-        vertices = placement.expand_points(np.concatenate([mesh.vertices for mesh in meshes]))
-        faces = np.concatenate([m.faces + n for m, n in zip(meshes, offsets, strict=False)])
+        vertices, faces = joined(meshes)
         colours = [ColorValue(phase_colour(mesh.phase)) for mesh in meshes]
         layer = self._scene.viewer.add_surface(
-            (vertices, faces),
+            (placement.expand_points(vertices), faces),
             name=self._title("interfaces"),
-            vertex_colors=np.repeat(colours, np.diff(offsets), axis=0),
+            vertex_colors=np.repeat(colours, [len(mesh.vertices) for mesh in meshes], axis=0),
             shading="smooth",
             **placement.keywords,
         )

@@ -45,6 +45,8 @@ class Scene:
         if layer is None or layer in self._inputs() or self._forms[key] != form:
             self.drop(key)
             self._forms[key] = form
+            # napari would build its grid again for every new layer. `show` brings it back.
+            self.viewer.canvas.grid.enabled = False
             return self.adopt(key, add_output(self.viewer, kind, array, placement, name, **style))
         self.viewer.layers.unlink_layers(self.unwrapped([layer]))
         update_output(layer, array, placement)
@@ -155,7 +157,10 @@ class Scene:
             if centred or not start <= dims.point[axis] <= stop:
                 dims.set_point(axis, (start + stop) / 2)
         # napari cannot frame a layer that has fewer axes than the viewer.
-        self.viewer.fit_to_view(layers=self.unwrapped([layer]) if layer.ndim == dims.ndim else None)
+        whole = layer.ndim != dims.ndim
+        # Each time that it is given layers, napari leaves dead connections on them.
+        whole = whole or np.array_equal(self.viewer.layers.extent.world, (low, high))
+        self.viewer.fit_to_view(layers=None if whole else self.unwrapped([layer]))
 
     def _removed(self, event: Any) -> None:
         self._forget(event.value)

@@ -1,5 +1,7 @@
 """Settings as the text that users type."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -17,8 +19,16 @@ def format_value(value: Any) -> str:
 
 def parse_value(text: str, annotation: Any, label: str) -> Any:
     """The value of type `annotation` that `text` spells. Empty text is None, or an empty list."""
-    words = [None if word == "none" else word for word in text.replace(",", " ").split()]
     adapter = TypeAdapter(annotation)
+    if re.fullmatch(r"\s*-?\d+,\d+\s*", text):
+        # Where one number is not allowed, the comma can only separate two.
+        with suppress(ValidationError):
+            adapter.validate_python([text.replace(",", ".")])
+            raise InputError(
+                f"{label} is {text!r}, which could be one number or two. Type one with a decimal "
+                "point, or two with a space after the comma."
+            )
+    words = [None if word == "none" else word for word in text.replace(",", " ").split()]
     for reading in (text.strip() or None, words, text):
         try:
             return adapter.validate_python(reading)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -140,6 +140,10 @@ class Worker(QWidget):
         except (InputError, OSError, MemoryError) as error:
             self.say(explain(error), "error")
 
+    def paused(self) -> AbstractContextManager[object]:
+        """Hold the job back while the GUI thread does heavy work, which it would slow fivefold."""
+        return nullcontext() if self._job is None else self._job.brake
+
     def hideEvent(self, event: QHideEvent) -> None:
         # Floating a dock hides it for a moment, so the next poll decides.
         self._was_hidden = not event.spontaneous()
@@ -159,7 +163,8 @@ class Worker(QWidget):
         elif not job.cancelled:
             self._show_progress(job)
             if job.previews and listeners.preview is not None:
-                listeners.preview(job.previews.pop())
+                with self.paused():
+                    listeners.preview(job.previews.pop())
 
     def _show_progress(self, job: BackgroundJob[Any]) -> None:
         if job.fraction > 0:

@@ -8,9 +8,9 @@ from typing import Any
 import h5py
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import units
 from napari_edgerefine.files.formats.hdf5 import SCAN_DATA, text_attribute
 from napari_edgerefine.files.reading import reading
 

@@ -8,8 +8,8 @@ import numpy as np
 import zarr
 from numpy.typing import DTypeLike
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape
-from napari_edgerefine.files import units
 from napari_edgerefine.files.formats.stored import Region, Stored, choose_part
 
 
