@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from napari_edgerefine import pipeline
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress
+from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.settings import Inputs
 from napari_edgerefine.widgets.loading import load_for_labels, load_torch
 from napari_edgerefine.widgets.request import Request
@@ -30,8 +30,9 @@ def start_steps(request: Request) -> Job[tuple[Array, Placement]]:
 
 def run_steps(request: Request) -> Job[pipeline.Run]:
     inputs = yield from _input_steps(request)
-    yield from load_for_labels()
-    return (yield from pipeline.run_steps(request.settings, inputs))
+    run = yield from pipeline.run_steps(request.settings, inputs)
+    yield from portion(load_for_labels(), 1, 1)
+    return run
 
 
 def check_steps(request: Request) -> Job[ModelCheck]:

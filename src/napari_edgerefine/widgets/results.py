@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,30 +98,20 @@ class Results:
         self._live = True
         style = {"metadata": {TRANSIENT: True}, **look_of(origin.layer)}
         self._scene.put("refined", "image", field, origin.placement, "refining…", **style)
-        self._in_turns(self._arrange_live(origin, field.shape))
+        # In a turn of its own, as adding a layer and building a grid each take most of a stall.
+        QTimer.singleShot(10, partial(self._arrange_live, origin, field.shape))
 
-    def _arrange_live(self, origin: Origin, shape: Shape) -> Iterator[None]:
-        """Give the labels their cell now, so that the grid need not be built again for them."""
-        style = {"metadata": {TRANSIENT: True}, "opacity": 1.0, "visible": False, **phase_look()}
-        empty = np.zeros(shape, np.uint8)
-        labels = self._scene.put("labels", "labels", empty, origin.placement, "labels…", **style)
-        yield
-        if not labels.visible:
-            self._scene.viewer.canvas.grid.enabled = False
-            labels.visible = True
-        yield
-        self._scene.show([origin.layer, self._scene.get("refined"), labels], grid=True)
-
-    def _in_turns(self, steps: Iterator[None]) -> None:
-        """One step per turn of the event loop, as each takes napari as long as a stall may last."""
-
-        def take() -> None:
-            with suppress(StopIteration), self._worker.paused():
-                if self._live:
-                    next(steps)
-                    self._in_turns(steps)
-
-        QTimer.singleShot(10, take)
+    def _arrange_live(self, origin: Origin, shape: Shape) -> None:
+        if not self._live:
+            return
+        shown, labels = [origin.layer, self._scene.get("refined")], self._scene.get("labels")
+        with self._worker.paused():
+            if labels is not None and labels.visible:
+                # Emptied rather than hidden, so that the grid need not be built again, twice.
+                empty, place = np.zeros(shape, np.uint8), origin.placement
+                style = {"metadata": {TRANSIENT: True}, **phase_look()}
+                shown.append(self._scene.put("labels", "labels", empty, place, "labels…", **style))
+            self._scene.show(shown, grid=True)
 
     def abandon_run(self) -> None:
         """After a run that gave no result, bring back the one before it."""
