@@ -25,9 +25,15 @@ _LINE = 16
 
 def empty(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
     """An unfilled tensor with the type and the device of `like`."""
+    found = room(shape, like)
+    return like.new_empty(shape) if found is None else found
+
+
+def room(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor | None:
+    """For an `out=` argument: None wherever torch's own allocation is the quicker."""
     size = math.prod(shape)
     if size < _LARGE or not like.is_cpu or like.dtype != torch.float32:
-        return like.new_empty(shape)
+        return None
     recycler = _RECYCLER.get()
     return torch.from_numpy((recycler.take(size) if recycler else _fresh(size)).reshape(shape))
 

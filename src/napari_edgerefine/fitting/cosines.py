@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.arrays import Shape
-from napari_edgerefine.buffers import empty
+from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.operators.convolution import is_smooth
 
@@ -107,8 +107,8 @@ def _multiply(matrix: torch.Tensor, values: torch.Tensor, axis: int) -> torch.Te
     last = axis == values.ndim - 1
     factors = (values, matrix.T) if last else (matrix, values.flatten(axis + 1))
     shape = (*values.shape[:axis], len(matrix), *values.shape[axis + 1 :])
-    if values.requires_grad:
+    product = None if values.requires_grad else room(shape, values)
+    if product is None:
         return torch.matmul(*factors).view(shape)
-    product = empty(shape, values)
     torch.matmul(*factors, out=product if last else product.flatten(axis + 1))
     return product

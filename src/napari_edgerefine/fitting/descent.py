@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from napari_edgerefine.buffers import Recycler, empty
+from napari_edgerefine.buffers import Recycler, room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import DivergedError
 from napari_edgerefine.fitting.misfit import Misfit
@@ -110,7 +110,7 @@ class Momentum:
     def advance(self, target: torch.Tensor) -> None:
         self._steps += 1
         inertia = min(self._steps / (self._steps + 3), self._limit)
-        self.ahead = torch.lerp(target, self.value, -inertia, out=empty(target.shape, target))
+        self.ahead = torch.lerp(target, self.value, -inertia, out=room(target.shape, target))
         self.value = target
 
 

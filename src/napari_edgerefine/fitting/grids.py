@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from napari_edgerefine.arrays import Shape
-from napari_edgerefine.buffers import empty
+from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 
 
@@ -16,7 +16,7 @@ def neighbours(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Ten
 
 
 def differences(before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
-    return torch.sub(after, before, out=empty(after.shape, after))
+    return torch.sub(after, before, out=room(after.shape, after))
 
 
 def slope(values: torch.Tensor, scales: tuple[float, ...]) -> torch.Tensor:
@@ -75,12 +75,12 @@ def smoothed(values: torch.Tensor, passes: int) -> torch.Tensor:
 def smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """`3t² − 2t³` at `t = distance + ½`, and a sixth of its slope. Overwrites `distances`."""
     ramp = distances.clamp_(-0.5, 0.5)
-    band = torch.addcmul(ramp.new_full((), 0.25), ramp, ramp, value=-1, out=empty(ramp.shape, ramp))
+    band = torch.addcmul(ramp.new_full((), 0.25), ramp, ramp, value=-1, out=room(ramp.shape, ramp))
     return ramp.addcmul_(ramp, band, value=2).add_(0.5), band
 
 
 def scaled(values: torch.Tensor, gain: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:
-    return torch.mul(values, gain, out=empty(values.shape, values)).add_(offset)
+    return torch.mul(values, gain, out=room(values.shape, values)).add_(offset)
 
 
 def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:

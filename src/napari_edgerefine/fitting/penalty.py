@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from napari_edgerefine.buffers import empty
+from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import differences, neighbours
 
@@ -75,5 +75,5 @@ class Variation:
         inverse = squares.add_(self.softness**2).rsqrt_()
         for axis, scale in enumerate(self.scales):
             before, after = neighbours(inverse, axis)
-            both = torch.add(before, after, out=empty(after.shape, after))
+            both = torch.add(before, after, out=room(after.shape, after))
             self._conductances.append(both.mul_(self.weight * scale**2 / 2))

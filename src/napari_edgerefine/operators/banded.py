@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.buffers import empty
+from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 
 
@@ -53,13 +53,18 @@ def multiply(bands: Bands, values: torch.Tensor) -> torch.Tensor:
     """
     for runs in reversed(bands):
         lines = values.reshape(-1, values.shape[-1]).T
-        result = empty((runs[-1].rows.stop, lines.shape[1]), values)
-        for rows, columns, entries in runs:
-            count, height, width = entries.shape
-            if count == 1:  # On a small field, the batch's views would double the time.
-                torch.mm(entries[0], lines[columns], out=result[rows])
-            else:
-                windows = lines[columns].unfold(0, width, height).mT
-                torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
-        values = result.view(-1, *values.shape[:-1])
+        values = _product(runs, lines).view(-1, *values.shape[:-1])
     return values
+
+
+def _product(runs: list[_Run], lines: torch.Tensor) -> torch.Tensor:
+    shape, first = (runs[-1].rows.stop, lines.shape[1]), runs[0].entries
+    # On a small field, the views of the general case would double the time.
+    if first.shape[1:] == (shape[0], lines.shape[0]):
+        return torch.mm(first[0], lines, out=room(shape, lines))
+    result = empty(shape, lines)
+    for rows, columns, entries in runs:
+        count, height, width = entries.shape
+        windows = lines[columns].unfold(0, width, height).mT
+        torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
+    return result

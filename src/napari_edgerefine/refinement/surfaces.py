@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 
-from napari_edgerefine.buffers import empty
+from napari_edgerefine.buffers import room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.cosines import Cosines
 from napari_edgerefine.fitting.descent import Damper, Momentum
@@ -87,7 +87,7 @@ class Surfaces:
         pulls = []
         for phase, (share, band) in enumerate(zip(self._shares, self._bands, strict=True)):
             band.mul_(self._layers[phase] - self._phases[phase]).mul_(gradient)
-            inner = torch.mul(gradient, share, out=empty(share.shape, share))
+            inner = torch.mul(gradient, share, out=room(share.shape, share))
             pulls.append(self._pull(phase, gradient.sub_(inner)))
             gradient = inner
         pulls.append(self._pull(len(self._shares), gradient))
@@ -167,7 +167,7 @@ class Surfaces:
         """Scale each function to unit slope at its interface, and set the ramp to that slope."""
         self._steepness = functions  # Frees the old one's memory first.
         slopes = slope(functions, self._unit).add_(1e-12)
-        band = torch.div(functions, slopes, out=empty(slopes.shape, slopes))
+        band = torch.div(functions, slopes, out=room(slopes.shape, slopes))
         band.abs_().clamp_(max=1.5).sub_(1.5)
         axes = tuple(range(1, functions.ndim))
         size = band.sum(axes, keepdim=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from napari_edgerefine.buffers import empty
+from napari_edgerefine.buffers import room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.descent import Momentum
 from napari_edgerefine.fitting.grids import scaled
@@ -133,8 +133,8 @@ def _between(values: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
 
 def _product(shares: torch.Tensor, inner: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """`Π_j (u − u_j)` over the wells at 0, 1 and `inner`, and its derivative."""
-    slope = torch.sub(shares, 1, out=empty(shares.shape, shares))
-    product = torch.mul(slope, shares, out=empty(shares.shape, shares))
+    slope = torch.sub(shares, 1, out=room(shares.shape, shares))
+    product = torch.mul(slope, shares, out=room(shares.shape, shares))
     slope += shares
     for well in inner:
         factor = shares - well
