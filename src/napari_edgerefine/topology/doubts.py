@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.metrics.betti import Connectivity, betti, components
+from napari_edgerefine.metrics.betti import Connectivity, components
 from napari_edgerefine.topology.changes import critical_voxels
 from napari_edgerefine.topology.loops import doubtful_loops
 from napari_edgerefine.topology.traces import faint_links
@@ -21,8 +21,6 @@ FAINT, CLEAR = 0.15, 0.75
 # In a volume, the network lets single bright voxels through, and leaves ragged surfaces.
 FEWEST_SURE = {2: 1, 3: 8}
 SMOOTHING = {2: 0.0, 3: 0.7}
-SURE_MISSING, SURE_EXCESS = {2: 0.97, 3: 0.8}, 0.97
-FEWEST_FAULTS, FAULT_SHARE = 3, 1e-3
 
 
 def settled(given: Array, answer: Array) -> Array:
@@ -38,23 +36,6 @@ def settled(given: Array, answer: Array) -> Array:
     if answer.ndim == 2:
         answer[faint_links(given, answer)] = BARELY
     return answer
-
-
-def is_clean_mask(given: Array, answer: Array) -> bool:
-    """Whether `given` holds only 0 and 1, and the network is sure of no gap and few other faults.
-
-    A mask has no faint traces, so true and false gaps, specks and pinholes can look alike.
-    """
-    mask = given == 1
-    if not (mask | (given == 0)).all():
-        return False
-    sure = (answer - given > SURE_MISSING[given.ndim]) | (given - answer > SURE_EXCESS)
-    if sure.sum() < max(FEWEST_FAULTS, FAULT_SHARE * mask.sum()):
-        return True
-    edits, _ = components(mask != (answer > 0.5))
-    faults = np.unique(edits[sure])
-    objects, *loops = np.subtract(betti(mask | np.isin(edits, faults)), betti(mask))
-    return bool(len(faults) < FEWEST_FAULTS and objects >= 0 and max(loops) <= 0)
 
 
 def _needless(given: Array, answer: Array) -> Array:

@@ -12,7 +12,8 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job, blocking, portion
-from napari_edgerefine.topology.doubts import is_clean_mask, settled
+from napari_edgerefine.topology.clean_masks import is_clean_mask
+from napari_edgerefine.topology.doubts import settled
 from napari_edgerefine.topology.model import Model
 from napari_edgerefine.topology.prediction import predict_steps
 from napari_edgerefine.topology.probability import probability_map
