@@ -77,9 +77,11 @@ class Problem:
         self.mask = None if mask is None else _flags(mask, self.data.shape, "mask")
         self._mask_invalid_entries()
         self.noise = None if noise is None else _noise(noise, self.data.shape, self.mask)
-        #: True where the field is taken to be non-negative only because its image is.
+        #: True where the field is bounded from below only because its image is non-negative.
         self.assumes_light = bounds is None and _is_light(self.operator, self.data, self.mask)
-        natural = (0.0, None) if self.assumes_light else self.operator.natural_bounds
+        natural = (
+            (self.operator.dark_level, None) if self.assumes_light else self.operator.natural_bounds
+        )
         self.bounds = _bounds(natural if bounds is None else bounds)
         self.spacing = voxel_spacing(
             self.operator.spacing if spacing is None else spacing, len(self.shape)

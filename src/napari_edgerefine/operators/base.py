@@ -32,6 +32,8 @@ class Operator(ABC):
     spacing: tuple[float, ...] | None = None
     #: What the physics allows the field to be, for problems that give no bounds.
     natural_bounds: Bounds = (None, None)
+    #: The lowest value of the source of a non-negative image, for problems that give no bounds.
+    dark_level: float = 0.0
     #: The richest detector response worth trying: offset and gain, or beam hardening too.
     response: Response = "none"
     #: True for a linear map without negative entries, whose row sums then bound its norm.

@@ -101,6 +101,8 @@ class BlurPhysics(Physics):
             f"The PSF is that of an ideal {self.psf} microscope: NA {self.na:g}, "
             f"{self.wavelength:g} nm, refractive index {self.index:g}.",
         )
+        if self.psf == "widefield" and self.boundary == "reflect" and len(shape) == 3:
+            blur.dark_level = _dark_level(setting.data)
         return blur
 
     def _measured(self, shape: Shape, setting: Setting) -> Blur:
@@ -136,7 +138,9 @@ class BlurPhysics(Physics):
             depth, radius = 5 * focal_depth, (4 + self.pinhole) * resolution
         else:
             # Light from out of focus spreads over a cone, and never fades from a plane's sum.
-            depth = min(shape[0] * spacing[0], 30 * focal_depth) if len(shape) == 3 else 0.0
+            # So beyond half the stack's depth, mirror images would add each source's haze again.
+            planes = shape[0] / (2 if self.boundary == "reflect" else 1)
+            depth = min(planes * spacing[0], 30 * focal_depth) if len(shape) == 3 else 0.0
             cone = depth * math.tan(math.asin(self.na / self.index))
             radius = min(cone + 12 * resolution, _WIDEST * resolution)
         extents = np.array((depth, radius, radius)[-len(shape) :])
@@ -148,6 +152,15 @@ class BlurPhysics(Physics):
         return optics.confocal_psf(
             taps, spacing, excitation=self.excitation, pinhole=self.pinhole, **lens
         )
+
+
+def _dark_level(stack: Array) -> float:
+    """The camera's offset, at most. A fit that may go lower takes it for faint matter's haze."""
+    from scipy import ndimage
+
+    planes = np.asarray(stack[:: max(len(stack) // 8, 1)], float)
+    means = ndimage.uniform_filter(np.nan_to_num(planes, nan=0, posinf=0, neginf=0), (1, 7, 7))
+    return max(float(np.quantile(means, 1e-3)), 0.0)
 
 
 def _spacing_in_nanometres(setting: Setting, ndim: int) -> tuple[float, ...]:

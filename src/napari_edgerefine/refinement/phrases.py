@@ -3,6 +3,9 @@
 from napari_edgerefine.refinement.acceptance import Check, Rule, objections, vouched_for
 from napari_edgerefine.refinement.evidence import Evidence
 
+#: Beyond this χ of the control, the physics or the noise level is clearly off.
+_POOR_FIT = 2.0
+
 _FAULTS: dict[str, str] = {
     Rule.HELD_OUT: "predicts held-out measurements clearly worse than a fit without sharpening",
     Rule.FIT: "fits the data worse than allowed (χ {value:.3g}, limit {limit:.3g})",
@@ -49,9 +52,17 @@ def verdict(
         if other_width:
             sentence += "; that check needed another PSF width, so run again with it"
     else:
-        sentence = f"Accepted: the sharpened field explains the data within tolerance (χ {chi:.3g})"
+        poor = evidence.control.chi > _POOR_FIT
+        fit = (
+            "fits as well as one without sharpening"
+            if poor
+            else "explains the data within tolerance"
+        )
+        sentence = f"Accepted: the sharpened field {fit} (χ {chi:.3g})"
         if vouched_for(checks):
             sentence += " and predicts held-out measurements clearly better than the control"
+        if poor:
+            sentence += ", but both miss the data by far more than the noise"
     return sentence + (
         "." if checks_physics else "; no physics was checked, only the image itself."
     )
@@ -69,7 +80,7 @@ def advice(
     steps = list(dict.fromkeys(_ADVICE[check.name] for check in objections(checks)))
     if steps and not checks_physics:
         steps.append("If the image is blurred, choose the blur physics and give or fit its width.")
-    elif evidence.control.chi > (1.2 if steps else 2.0):
+    elif evidence.control.chi > (1.2 if steps else _POOR_FIT):
         steps.append(
             f"Even the control misses the data (χ {evidence.control.chi:.3g}), so the physics "
             "(PSF, boundary, geometry) or the noise level is off. Look at the residual with Check "

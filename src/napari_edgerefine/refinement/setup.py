@@ -81,8 +81,8 @@ def set_up(
         levels = Levels(known.start_values, known.thresholds)
     elif not isinstance(levels, Levels):
         levels = estimate_levels(field, levels, threshold)
-    if problem.assumes_light and levels.values[0] < -0.1 * (levels.values[-1] - levels.values[0]):
-        problem = problem.replace(bounds=(None, None))  # The smooth field is in other units.
+    if problem.assumes_light:
+        problem = _in_units_of(field, levels, problem)
     phases = _within(levels, problem)
     method.check_phases(len(phases.values))
     values = phases.values if known is None else known.values
@@ -103,6 +103,16 @@ def set_up(
         None if known is None else known.feature_sizes,
     )
     return Setup(problem, task, phases, noise, field.dtype)
+
+
+def _in_units_of(smooth: Array, levels: Levels, problem: Problem) -> Problem:
+    """A smooth field that reaches below the bound assumed from the data is in other units."""
+    contrast, dark = levels.values[-1] - levels.values[0], problem.operator.dark_level
+    if levels.values[0] < -0.1 * contrast:
+        return problem.replace(bounds=(None, None))
+    if dark and smooth.min() < dark - 1e-3 * min(contrast, dark):
+        return problem.replace(bounds=(0.0, None))
+    return problem
 
 
 def _within(levels: Levels, problem: Problem) -> Levels:

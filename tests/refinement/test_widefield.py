@@ -1,0 +1,53 @@
+"""The widefield form, on a stack whose light really leaves it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from napari_edgerefine import Acceptance, LevelSet, Problem, reconstruct, refine
+from napari_edgerefine.metrics import dice
+from napari_edgerefine.operators.blur_physics import BlurPhysics
+from napari_edgerefine.operators.physics import Setting
+
+FORM = BlurPhysics(psf="widefield", na=1.4, wavelength=461)
+Z, Y, X = np.ogrid[-12:12, -24:24, -20:20]
+CELL = (Z / 6) ** 2 + (Y / 14) ** 2 + (X / 10) ** 2 < 1
+
+
+def setting(data):
+    return Setting(data, spacing=(0.3, 0.2, 0.2), unit="µm")
+
+
+def problem(offset):
+    light = replace(FORM, boundary="zero").build(setting(CELL))(CELL)
+    data = np.random.default_rng(0).poisson(5000 * light / light.max()) + offset
+    return Problem(data, FORM.build(setting(data)))
+
+
+def labels(problem, smooth, method):
+    return refine(problem, smooth, method, acceptance=Acceptance(held_out=False)).labels > 0
+
+
+@pytest.mark.parametrize("offset", [0, 700])
+def test_a_cell_keeps_its_volume_with_or_without_a_camera_offset(offset):
+    stack = problem(offset)
+    assert dice(labels(stack, reconstruct(stack), LevelSet(free_phases=(1,))), CELL) > 0.85
+
+
+def test_a_start_in_other_units_is_not_held_to_the_dark_level():
+    stack = problem(700)
+    smooth = reconstruct(stack)
+    assert smooth.min() > 690
+    scaled = (smooth - smooth.min()) / smooth.max()
+    low, high = refine(stack, scaled, acceptance=Acceptance(held_out=False)).report.phase_values
+    assert 0 <= low < 0.1 < high < 2
+
+
+def test_the_verdict_does_not_call_a_poor_fit_an_explanation():
+    stack = problem(0)
+    method, acceptance = LevelSet(free_phases=(1,)), Acceptance(held_out=False)
+    report = refine(stack, reconstruct(stack), method, acceptance=acceptance).report
+    assert report.accepted
+    assert report.evidence.control.chi > 2
+    assert "both miss the data" in report.verdict
