@@ -10,6 +10,7 @@ from napari_edgerefine.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+Region: TypeAlias = tuple[slice, ...]
 Bounds: TypeAlias = tuple[float | None, float | None]
 
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_edgerefine import InputError, Problem, samples
+from napari_edgerefine import InputError, Problem, reconstruct, samples
 from napari_edgerefine.operators import Blur, FanBeam, ParallelBeam
-from napari_edgerefine.reconstruction.fbp import filtered_back_projection
 
 TRUTH = ndimage.gaussian_filter(np.pad(samples.scene("pores", (56, 56), cylinder=True).truth, 4), 2)
 FAN = {"pixel": 0.5, "bins": 130, "pitch": 0.7, "source_origin": 45, "source_detector": 80}
@@ -21,7 +20,7 @@ SCANS = {
 
 @pytest.mark.parametrize("name", SCANS)
 def test_complete_scan_is_inverted_in_the_fields_units(name):
-    found = filtered_back_projection(Problem(SCANS[name](TRUTH), SCANS[name]))
+    found = reconstruct(Problem(SCANS[name](TRUTH), SCANS[name]), "fbp")
     assert np.sqrt(np.mean((found - TRUTH) ** 2)) < 0.02
     assert found[TRUTH > 0.5].mean() == pytest.approx(TRUTH[TRUTH > 0.5].mean(), rel=0.02)
 
@@ -31,10 +30,10 @@ def test_masked_views_and_dead_bins_leave_no_trace_in_a_stack():
     scan = ParallelBeam(stack.shape, np.arange(120) * 1.5, bins=96)
     data, mask = scan(stack), np.ones(scan.data_shape, bool)
     data[::3], mask[::3], data[:, 1, 30] = 7, False, np.nan
-    found = filtered_back_projection(Problem(data, scan, mask=mask))
+    found = reconstruct(Problem(data, scan, mask=mask), "fbp")
     assert np.sqrt(np.mean((found - stack) ** 2)) < 0.02e-9
 
 
 def test_other_physics_is_refused():
     with pytest.raises(InputError, match="needs projections"):
-        filtered_back_projection(Problem(TRUTH, Blur.gaussian(TRUTH.shape, 1)))
+        reconstruct(Problem(TRUTH, Blur.gaussian(TRUTH.shape, 1)), "fbp")

@@ -6,7 +6,7 @@ from skimage.filters import threshold_multiotsu
 
 from napari_edgerefine import InputError
 from napari_edgerefine.refinement import thresholds
-from napari_edgerefine.refinement.thresholds import Histogram, multi_otsu, otsu
+from napari_edgerefine.refinement.thresholds import Histogram, multi_otsu, split_level
 
 
 def mixture(classes, size=20_000, spread=0.25):
@@ -40,28 +40,30 @@ def test_threshold_is_centred_in_an_empty_gap():
 def test_a_few_hot_and_dead_voxels_do_not_matter():
     values = mixture(2)
     spoiled = np.concatenate([values, [1e6, 6e4, -1e5]])
-    assert otsu(spoiled) == pytest.approx(otsu(values), abs=0.01)
+    assert multi_otsu(spoiled)[0] == pytest.approx(multi_otsu(values)[0], abs=0.01)
 
 
 def test_a_tiny_object_on_a_blank_field_is_no_outlier():
     field = np.zeros((200, 200))
     field[7, 7:9] = 5
-    assert otsu(field) == pytest.approx(2.5)
+    assert multi_otsu(field)[0] == pytest.approx(2.5)
 
 
 def test_large_field_is_judged_from_a_sample_that_flips_do_not_change(monkeypatch):
     monkeypatch.setattr(thresholds, "_SAMPLE", 4000)
     field = mixture(2, 31 * 40 * 45).reshape(31, 40, 45)
     assert thresholds.sorted_values(field).size < 6000
-    assert otsu(field) == otsu(field[::-1, :, ::-1]) == pytest.approx(0.5, abs=0.03)
+    assert (
+        multi_otsu(field)[0] == multi_otsu(field[::-1, :, ::-1])[0] == pytest.approx(0.5, abs=0.03)
+    )
 
 
 def test_matched_fraction_and_volume():
     ramp = np.arange(100.0)
     assert thresholds.mass_matched_fraction(ramp, 0, 198) == 0.25
-    assert thresholds.volume_matched_threshold(ramp, 0.2) == 79.5
-    assert thresholds.volume_matched_threshold(ramp, 0.2, above=False) == 19.5
-    assert thresholds.volume_matched_threshold([0, 0, 0, 0, 1], 0.3) == 0.5
+    assert split_level(ramp, 0.8) == 79.5
+    assert split_level(ramp, 0.2) == 19.5
+    assert split_level(np.array([0, 0, 0, 0, 1]), 0.7) == 0.5
 
 
 def test_too_few_distinct_values_are_named():

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from napari_edgerefine import units
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file, require_free
-from napari_edgerefine.files.formats.stored import Region, Stored
+from napari_edgerefine.files.formats.stored import Stored
 from napari_edgerefine.files.reading import AnyPath, FileError, reading
 from napari_edgerefine.memory import available_bytes
 

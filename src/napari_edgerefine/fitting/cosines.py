@@ -9,7 +9,7 @@ from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.operators.convolution import is_smooth
 
-#: From this many kept modes on, an FFT beats the dense product: at a handy length, and at any.
+#: From this many kept modes on, a CPU's FFT beats the dense product: at a handy length, or any.
 _FFT_MODES, _AWKWARD_FFT_MODES = 120, 400
 
 
@@ -26,7 +26,8 @@ class Cosines:
         squared = torch.zeros((), device="cpu")
         for size, side in zip(shape, sides, strict=True):
             kept = min(size, max(math.ceil(highest * side * size / math.pi), 8))
-            many = kept >= (_FFT_MODES if is_smooth(size) else _AWKWARD_FFT_MODES)
+            fewest = _FFT_MODES if is_smooth(size) else _AWKWARD_FFT_MODES
+            many = device.type == "cpu" and kept >= fewest
             self._axes.append((_FourierAxis if many else _DenseAxis)(size, kept, device))
             squared = squared[..., None] + (_wavenumbers(size, kept).float() / side) ** 2
         self.squared_wavenumbers = squared.to(device)

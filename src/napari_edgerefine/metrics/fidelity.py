@@ -53,9 +53,7 @@ def _squared_slope(field: Array) -> Array:
 
 def _near(mask: Array) -> Array:
     """The mask grown by one voxel, diagonals included."""
-    for axis in range(mask.ndim):
-        source, mask = np.moveaxis(mask, axis, 0), mask.copy()
-        grown = np.moveaxis(mask, axis, 0)
-        grown[1:] |= source[:-1]
-        grown[:-1] |= source[1:]
-    return mask
+    from scipy import ndimage
+
+    grown: Array = ndimage.maximum_filter(mask, 3)
+    return grown

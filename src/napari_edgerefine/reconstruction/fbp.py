@@ -17,7 +17,7 @@ from napari_edgerefine.operators.geometry import Geometry
 from napari_edgerefine.operators.projection import Projection, rays_as_columns
 from napari_edgerefine.operators.shadows import filled_views
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, blocking
+from napari_edgerefine.progress import Job, Progress
 
 # Pixels times views times slices between two progress records.
 _STRIDE = 2**24
@@ -56,9 +56,6 @@ def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Jo
     # The ramp is per bin, and a pixel's shadow sums to its area over the pitch.
     field: Array = total.T.contiguous().cpu().numpy() * (scale / np.prod(geometry.pixel).item())
     return field.reshape(scan.shape)
-
-
-filtered_back_projection = blocking(filtered_back_projection_steps)
 
 
 def _ramp_filtered(views: torch.Tensor) -> torch.Tensor:

@@ -99,11 +99,6 @@ def multi_otsu(field: ArrayLike | Histogram, classes: int = 2) -> tuple[float, .
     return tuple(reversed(thresholds))
 
 
-def otsu(field: ArrayLike | Histogram) -> float:
-    """The threshold between two classes."""
-    return multi_otsu(field, 2)[0]
-
-
 def mass_matched_fraction(field: ArrayLike, low: float, high: float) -> float:
     """The share of the `high` phase at which a two-phase field has the mean of `field`.
 
@@ -112,13 +107,6 @@ def mass_matched_fraction(field: ArrayLike, low: float, high: float) -> float:
     if not low < high:
         raise InputError(f"The phase values are {low} and {high}; the first must be the lower.")
     return float(np.clip((np.mean(np.asarray(field), dtype=float) - low) / (high - low), 0, 1))
-
-
-def volume_matched_threshold(field: ArrayLike, fraction: float, *, above: bool = True) -> float:
-    """The level that has `fraction` of the voxels above it, or below it if not `above`."""
-    if not 0 <= fraction <= 1:
-        raise InputError(f"The volume fraction is {fraction}; give a number from 0 to 1.")
-    return split_level(sorted_values(field), 1 - fraction if above else fraction)
 
 
 def split_level(values: Array, share: float) -> float:

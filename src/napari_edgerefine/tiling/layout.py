@@ -2,14 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
-from napari_edgerefine.arrays import Shape
+from napari_edgerefine.arrays import Region, Shape
 from napari_edgerefine.errors import InputError
-
-Region: TypeAlias = tuple[slice, ...]
 
 #: Tiles start at multiples of this, so that coarse grids fall where they do in a whole run.
 ALIGNMENT = 4

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.projection import Projection
 from napari_edgerefine.operators.projection_physics import ScanPhysics
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.settings import Inputs, Settings
-from napari_edgerefine.tiling.layout import Region
 
 #: How many voxels further than the physics the priors carry the effect of a cut.
 PRIOR_REACH = 16

@@ -13,7 +13,6 @@ from napari_edgerefine.arrays import Array, Shape, field_shape
 from napari_edgerefine.errors import InputError
 
 Basis: TypeAlias = Literal["chebyshev", "legendre", "hermite"]
-Region: TypeAlias = tuple[slice, ...]
 
 MAX_ORDER = 64
 # Smooth noise repeats after this many cells, which keeps its cost independent of the volume.

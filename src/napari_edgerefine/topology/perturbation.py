@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
-from napari_edgerefine.arrays import Array, Shape, field_shape
+from napari_edgerefine.arrays import Array, Region, Shape, field_shape
 from napari_edgerefine.options import Options, option
 from napari_edgerefine.topology.fields import (
     MAX_ORDER,
     Basis,
-    Region,
     random_polynomial,
     smooth_noise,
     to_unit_range,

@@ -8,8 +8,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from napari_edgerefine.arrays import Array
-from napari_edgerefine.files.formats.stored import Region, Stored, choose_part
+from napari_edgerefine.arrays import Array, Region
+from napari_edgerefine.files.formats.stored import Stored, choose_part
 
 SCAN_DATA = "exchange/data"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import mrcfile
 import numpy as np
 
-from napari_edgerefine.arrays import Array
-from napari_edgerefine.files.formats.stored import Region, Stored
+from napari_edgerefine.arrays import Array, Region
+from napari_edgerefine.files.formats.stored import Stored
 
 
 def describe(path: Path, part: str | None) -> Stored:

@@ -9,8 +9,8 @@ import zarr
 from numpy.typing import DTypeLike
 
 from napari_edgerefine import units
-from napari_edgerefine.arrays import Array, Shape
-from napari_edgerefine.files.formats.stored import Region, Stored, choose_part
+from napari_edgerefine.arrays import Array, Region, Shape
+from napari_edgerefine.files.formats.stored import Stored, choose_part
 
 
 def describe(path: Path, part: str | None) -> Stored:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array
-from napari_edgerefine.files.formats.stored import Region, Stored, choose_part
+from napari_edgerefine.arrays import Array, Region
+from napari_edgerefine.files.formats.stored import Stored, choose_part
 
 
 def describe(path: Path, part: str | None) -> Stored:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_edgerefine.arrays import Shape
+from napari_edgerefine.arrays import Region, Shape
 from napari_edgerefine.errors import InputError
-
-Region: TypeAlias = tuple[slice, ...]
 
 
 @dataclass(frozen=True)

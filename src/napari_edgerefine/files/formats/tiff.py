@@ -11,9 +11,9 @@ import numpy as np
 import tifffile
 
 from napari_edgerefine import units
-from napari_edgerefine.arrays import Array
+from napari_edgerefine.arrays import Array, Region
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.formats.stored import Region, Stored, choose_part
+from napari_edgerefine.files.formats.stored import Stored, choose_part
 
 # Coarser resolutions in a plain TIFF are print sizes, such as 72 dpi.
 _LEAST_PIXELS_PER_CM = 1000

@@ -7,9 +7,8 @@ from qtpy.QtCore import QSize, Qt, Signal
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QButtonGroup, QCheckBox, QGridLayout, QToolButton, QWidget
 
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.topology import Perturbation
-from napari_edgerefine.topology.fields import Region
 from napari_edgerefine.widgets.controls import button, column, row
 from napari_edgerefine.widgets.topology.previews import thumbnail
 

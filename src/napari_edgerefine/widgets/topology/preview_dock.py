@@ -9,10 +9,9 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QWidget
 from superqt import QLabeledDoubleSlider, QLabeledSlider
 
-from napari_edgerefine.arrays import Array, field_shape
+from napari_edgerefine.arrays import Array, Region, field_shape
 from napari_edgerefine.options import Hint
 from napari_edgerefine.topology import Perturbation
-from napari_edgerefine.topology.fields import Region
 from napari_edgerefine.widgets.background import single_step
 from napari_edgerefine.widgets.controls import Rows, button, column, narrow, page, row, text_label
 from napari_edgerefine.widgets.forms import OptionsForm

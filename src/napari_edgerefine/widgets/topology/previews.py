@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Shape, finite_array
+from napari_edgerefine.arrays import Array, Region, Shape, finite_array
 from napari_edgerefine.progress import Job, Progress
 from napari_edgerefine.topology import Perturbation, betti
-from napari_edgerefine.topology.fields import Region, random_polynomial, to_unit_range
+from napari_edgerefine.topology.fields import random_polynomial, to_unit_range
 from napari_edgerefine.topology.perturbation import perturb_region
 
 KEPT, LOST, GAINED = 1, 2, 3
