@@ -10,17 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_edgerefine.topology.model import Model
 from napari_edgerefine.topology.shapes import KINDS, roughened
 from napari_edgerefine.topology.training import Trainer, Training
 
-# Steps and learning rate. Each round continues the last on new labels; its number is its seed.
-ROUNDS = {2: [(22_000, None)], 3: [(5_500, None), (3_200, 0.003)]}
-LABELS = {2: 3000, 3: 400}
+SEED = 0
+STEPS = {2: 22_000, 3: 40_000}
+LABELS = {2: 3000, 3: 1200}
 SIDE = {2: 192, 3: 64}
 SHARES = {
     2: {"vessels": 0.45, "membranes": 0.41, "blobs": 0.07, "assorted": 0.07},
-    3: {"vessels": 0.66, "membranes": 0.18, "blobs": 0.08, "assorted": 0.08},
+    3: {"arteries": 0.4, "vessels": 0.28, "membranes": 0.14, "blobs": 0.1, "assorted": 0.08},
 }
 
 
@@ -31,17 +30,15 @@ def procedural_labels(ndim: int, count: int, seed: int) -> list[np.ndarray]:
     return [roughened(label, rng) if rng.random() < 0.4 else label for label in labels]
 
 
-def train_round(ndim: int, number: int, initial: Model | None, out: Path) -> Model | None:
-    steps, rate = ROUNDS[ndim][number]
-    settings = Training(steps, "scratch", 0.08, rate, seed=number, bfloat16=True)
-    labels = procedural_labels(ndim, LABELS[ndim], number)
-    trainer, saved = Trainer(labels, settings, initial=initial, device="cpu"), None
+def train(ndim: int, out: Path) -> None:
+    settings = Training(STEPS[ndim], "scratch", held_out=0.08, seed=SEED, bfloat16=True)
+    labels = procedural_labels(ndim, LABELS[ndim], SEED)
+    trainer, saved = Trainer(labels, settings, device="cpu"), None
     for _ in trainer.steps():
         if trainer.best is not saved:
             saved = trainer.best
             saved.save(out, overwrite=True)
             print("step {}: validation loss {:.5f}".format(*trainer.validation[-1]), flush=True)
-    return saved
 
 
 def main() -> None:
@@ -52,9 +49,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.out.exists() and not arguments.overwrite:
         parser.error(f"{arguments.out} exists; add --overwrite to replace it")
-    model = None
-    for number in range(len(ROUNDS[arguments.ndim])):
-        model = train_round(arguments.ndim, number, model, arguments.out)
+    train(arguments.ndim, arguments.out)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from napari_edgerefine.topology.changes import critical_voxels
 
 FEWEST_SPECKS = 3
 #: One gap of which the network is sure shows damage, and so do two likely ones.
-SURE_GAP, LIKELY_GAP = {2: 0.97, 3: 0.8}, 0.8
+SURE_GAP, LIKELY_GAP = {2: 0.97, 3: 0.9}, 0.8
 #: A neck between two bodies is thinner than they are by more than this factor.
 NECK = 1.6
 #: A filled hollow has less than this share of its surface in the open.

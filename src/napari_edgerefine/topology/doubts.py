@@ -18,14 +18,12 @@ SURE_LOOP, SURE_TUNNEL = 0.8, 0.7
 WEIGHTY = 80
 BARELY = 0.55
 FAINT, CLEAR = 0.15, 0.75
-# In a volume, the network lets single bright voxels through, and leaves ragged surfaces.
+# In a volume, the network lets single bright voxels through.
 FEWEST_SURE = {2: 1, 3: 8}
-SMOOTHING = {2: 0.0, 3: 0.7}
 
 
 def settled(given: Array, answer: Array) -> Array:
     """The answer, with doubtful objects, holes and additions mirrored to the other side of 0.5."""
-    answer = np.maximum(answer, ndimage.gaussian_filter(answer, SMOOTHING[answer.ndim]))
     answer = _mirrored(answer, _doubtful(answer, SURE_OBJECT, "full"))
     answer = _mirrored(answer, _doubtful(1 - answer, SURE_HOLE, "face"))
     # Tubes that cross in an image do close loops. In a volume, they more often pass each other.
