@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
-from napari_edgerefine import InputError
+from napari_edgerefine import InputError, Problem, refine
 from napari_edgerefine.operators import Blur, Function
 
 FIELD = torch.linspace(0.1, 1, 30).reshape(5, 6)
@@ -71,3 +72,13 @@ def test_whole_views_are_held_out_but_not_whole_rows_of_an_image():
     assert np.flatnonzero(views.held_out()).tolist() == [3, 7, 11]
     assert views.held_out().shape == (12, 1)
     assert Function((5, 6), torch.square).held_out().shape == (5, 6)
+
+
+def test_an_operator_that_has_served_a_refinement_still_passes_gradients():
+    data = ndimage.gaussian_filter(np.pad(np.ones((80, 80)), 40), 2)
+    blur = Blur.gaussian(data.shape, 2)
+    refine(Problem(data, blur, noise=0.01), data)
+    for operator in (blur, blur.coarsened((2, 2)).operator):
+        field = torch.ones(operator.shape, requires_grad=True)
+        operator.forward(field).sum().backward()
+        np.testing.assert_allclose(field.grad, 1, atol=1e-4)

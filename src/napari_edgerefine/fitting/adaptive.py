@@ -20,6 +20,8 @@ class Adaptive:
     The update is written out because `torch.optim` takes a second to load its compiler.
     """
 
+    uses_autograd = True
+
     def __init__(
         self,
         objective: Objective,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from napari_edgerefine.buffers import Recycler, room
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import DivergedError
 from napari_edgerefine.fitting.misfit import Misfit
+from napari_edgerefine.operators.explicit import ExplicitOperator
 from napari_edgerefine.progress import Job, Progress
 
 #: Steps between looks at the result. Only these wait for the device.
@@ -27,6 +29,7 @@ class Model(Protocol):
 
     #: The number of steps over which the prior still changes.
     warm_up: float
+    uses_autograd: bool
 
     def render(self, fraction: float) -> torch.Tensor:
         """The field at which the next gradient is wanted."""
@@ -42,6 +45,7 @@ class Weighing(ABC):
     """A model that needs the misfit's value too, to take back a step that did harm."""
 
     warm_up = 0.0
+    uses_autograd = True
     #: Set by a model that can tell when further steps would gain nothing.
     settled = False
 
@@ -65,8 +69,11 @@ def descend(
     best = math.inf
     previous: torch.Tensor | None = None
     recycler = Recycler(math.prod(misfit.operator.shape))
+    # Without autograd's bookkeeping, steps on small grids are a tenth quicker.
+    untracked = isinstance(misfit.operator, ExplicitOperator) and not model.uses_autograd
+    bookkeeping = torch.inference_mode if untracked else nullcontext
     for step in range(1, steps + 1):
-        with recycler.in_use():
+        with recycler.in_use(), bookkeeping():
             if isinstance(model, Weighing):
                 model.weigh(*misfit.energy_and_gradient(model.render(step / steps)))
             else:

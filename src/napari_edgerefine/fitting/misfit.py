@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array
+from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.cosines import cosine_basis
 from napari_edgerefine.fitting.grids import block_sums, white_noise
 from napari_edgerefine.fitting.response import DetectorResponse, Drift
-from napari_edgerefine.operators.base import Coarse, LinearOperator, Operator, Pullback
+from napari_edgerefine.operators.base import LinearOperator, Operator, Pullback
 
 #: How much slower than the best-seen voxel the worst-seen one may be stepped.
 STEP_RANGE = 100.0
@@ -207,8 +207,10 @@ class Misfit:
     def without(self, hidden: torch.Tensor) -> Misfit:
         return replace(self, weight=self.weight.expand_as(self.data).masked_fill(hidden, 0.0))
 
-    def coarsened(self, coarse: Coarse) -> Misfit | None:
-        """This misfit under a coarse form of its operator, unless no data would be left."""
+    def coarsened(self, factors: Shape) -> Misfit | None:
+        coarse = self.operator.coarsened(factors)
+        if coarse is None:
+            return None
         block = math.prod(coarse.data_factors)
         if self.weight.ndim:
             weight = block_sums(self.weight, coarse.data_factors)

@@ -27,8 +27,7 @@ class Objective:
     voxel of this grid, and the field is `floor` outside the `support`. `anchor` is the field at
     which a nonlinear operator's stiffness is taken, and `noise_force` is the typical gradient that
     noise exerts on a voxel of the finest grid. A `tilt` is a constant force on each voxel.
-    Coarse grids are cheap, so their descents get `patience` times the steps. One is `complete`
-    if the next finer grid's data hold next to nothing more.
+    Coarse grids are cheap, so their descents get `patience` times the steps.
     """
 
     misfit: Misfit
@@ -41,7 +40,6 @@ class Objective:
     noise_force: float
     tilt: torch.Tensor | None = None
     patience: float = 1.0
-    complete: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -108,9 +106,9 @@ class Objective:
             2 if size >= 2 * SHORTEST_AXIS and side < 3 * min(self.sides) else 1
             for size, side in zip(self.shape, self.sides, strict=True)
         )
-        worthwhile = math.prod(self.shape) >= SMALL_GRID and max(factors) > 1
-        physics = self.misfit.operator.coarsened(factors) if worthwhile else None
-        misfit = None if physics is None else self.misfit.coarsened(physics)
+        misfit = None
+        if math.prod(self.shape) >= SMALL_GRID and max(factors) > 1:
+            misfit = self.misfit.coarsened(factors)
         if misfit is None:
             if self.misfit.ramp is not None or not self.misfit.operator.projects:
                 return None
@@ -129,6 +127,5 @@ class Objective:
             self.noise_force,
             None if self.tilt is None else shrink(self.tilt, factors) * block,
             self.patience * growth,
-            physics is not None and physics.complete,
         )
         return coarse, factors

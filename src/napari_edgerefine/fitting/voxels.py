@@ -20,14 +20,15 @@ from napari_edgerefine.progress import Job, Progress, portion, relay
 #: Steps per square root of the condition number.
 STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
-#: The most steps for a grid that starts from a coarser one, and from a complete coarser one.
-FINISHING_STEPS, POLISHING_STEPS = 25, 8
+#: A grid that starts from a coarser one's answer gets no more than this.
+FINISHING_STEPS = 25
 
 
 class Voxels:
     """Accelerated projected gradient steps on a field between two bounds."""
 
     warm_up = 0.0
+    uses_autograd = False
     #: The curvature of any penalty that a subclass adds to the gradient.
     added_stiffness: float = 0.0
 
@@ -81,7 +82,7 @@ def coarse_to_fine(
         )
         # Only the change is carried up, so that the start keeps its fine detail.
         start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
-        steps = min(steps, POLISHING_STEPS if coarse.complete else FINISHING_STEPS)
+        steps = min(steps, FINISHING_STEPS)
     model = build(objective, start, previous)
     del start, previous
     patience = objective.patience

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
+
+
+class _Block(NamedTuple):
+    rows: slice
+    columns: slice
+    entries: Array
+
+    def pattern(self) -> tuple[int, ...]:
+        return (self.rows.start - self.columns.start, *self.entries.shape)
 
 
 class _Run(NamedTuple):
@@ -28,21 +37,35 @@ def cut_up(matrix: Array, device: torch.device, height: int) -> list[_Run]:
     """Cut a SciPy sparse matrix or a dense one into blocks of rows, without their zero columns."""
     from scipy import sparse
 
-    banded, blocks = sparse.csr_array(matrix), []
-    for top in range(0, banded.shape[0], height):
-        ends = banded.indptr[top : top + height + 1]
-        used, values = (part[ends[0] : ends[-1]] for part in (banded.indices, banded.data))
-        first = int(used.min()) if used.size else 0
-        block = np.zeros((len(ends) - 1, used.max(initial=first) - first + 1), np.float32)
-        block[np.repeat(np.arange(len(block)), np.diff(ends)), used - first] = values
-        blocks.append((top, first, block))
+    banded = sparse.csr_array(matrix)
+    size = banded.shape[0]
+    blocks = [_block(banded, top, min(top + height, size)) for top in range(0, size, height)]
+    groups = [list(alike) for _, alike in groupby(blocks, _Block.pattern)]
     runs = []
-    for _, alike in groupby(blocks, lambda each: (each[0] - each[1], each[2].shape)):
-        tops, firsts, entries = zip(*alike, strict=True)
-        rows = slice(tops[0], tops[-1] + entries[0].shape[0])
-        columns = slice(firsts[0], firsts[-1] + entries[0].shape[1])
-        runs.append(_Run(rows, columns, torch.from_numpy(np.stack(entries)).to(device)))
+    for lone, neighbours in groupby(groups, lambda group: len(group) == 1):
+        found = list(neighbours)
+        if lone:  # The band is uneven at its ends, where one taller block saves calls.
+            found = [[_block(banded, found[0][0].rows.start, found[-1][0].rows.stop)]]
+        runs += [_run(group, device) for group in found]
     return runs
+
+
+def _block(banded: Any, top: int, bottom: int) -> _Block:
+    ends = banded.indptr[top : bottom + 1]
+    used, values = (part[ends[0] : ends[-1]] for part in (banded.indices, banded.data))
+    first, last = (int(used.min()), int(used.max())) if used.size else (0, 0)
+    entries = np.zeros((bottom - top, last - first + 1), np.float32)
+    entries[np.repeat(np.arange(bottom - top), np.diff(ends)), used - first] = values
+    return _Block(slice(top, bottom), slice(first, last + 1), entries)
+
+
+def _run(blocks: list[_Block], device: torch.device) -> _Run:
+    first, last = blocks[0], blocks[-1]
+    return _Run(
+        slice(first.rows.start, last.rows.stop),
+        slice(first.columns.start, last.columns.stop),
+        torch.from_numpy(np.stack([block.entries for block in blocks])).to(device),
+    )
 
 
 def multiply(bands: Bands, values: torch.Tensor) -> torch.Tensor:
@@ -65,6 +88,9 @@ def _product(runs: list[_Run], lines: torch.Tensor) -> torch.Tensor:
     result = empty(shape, lines)
     for rows, columns, entries in runs:
         count, height, width = entries.shape
-        windows = lines[columns].unfold(0, width, height).mT
-        torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
+        if count == 1:
+            torch.mm(entries[0], lines[columns], out=result[rows])
+        else:
+            windows = lines[columns].unfold(0, width, height).mT
+            torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
     return result

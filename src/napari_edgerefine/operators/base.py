@@ -129,9 +129,7 @@ class Coarse:
     """A coarse operator. It predicts the fine data averaged over blocks of `data_factors`.
 
     Its data shape is `data_shape // data_factors`: incomplete blocks at the far ends are dropped.
-    `complete` says that the fine data hold next to nothing more, which spares the fine grid steps.
     """
 
     operator: Operator
     data_factors: Shape
-    complete: bool = False

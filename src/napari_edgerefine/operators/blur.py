@@ -143,9 +143,7 @@ class Blur(ExplicitOperator):
         coarse._place(kernels.resampled(self.psf, factors), shape, data_shape, self._mirrors)
         if self.spacing is not None:
             coarse.spacing = tuple(size * f for size, f in zip(self.spacing, factors, strict=True))
-        # A Gaussian as wide as a coarse voxel passes under 1 % of what that grid cannot hold.
-        wide = all(f == 1 or width >= f for width, f in zip(self.width, factors, strict=True))
-        return Coarse(coarse, tuple(factors), complete=wide)
+        return Coarse(coarse, tuple(factors))
 
     def margin(self) -> tuple[int | None, ...]:
         return tuple(kernels.reaches(self.psf, _UNFELT))

@@ -32,6 +32,8 @@ def first_values(field: torch.Tensor, values: torch.Tensor, learned: torch.Tenso
 class SearchedSurfaces(Surfaces, Weighing):
     """The same model as an exact function of its unknowns, which a quasi-Newton search needs."""
 
+    uses_autograd = True
+
     def render(self, fraction: float) -> torch.Tensor:
         return self._searched.render(fraction)
 

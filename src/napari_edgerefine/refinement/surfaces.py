@@ -32,7 +32,7 @@ INERTIA = 0.91
 STEP, VALUE_STEP, FREE_STEP = 0.7, 0.23, 0.7
 POWER_ITERATIONS = 6
 #: Modes are left out once they cost this share of the data's curvature at a single voxel.
-KEEP = 0.2
+KEEP = 0.4
 #: Total variation within a free phase, over that of the whole field. It makes an interface the
 #: cheaper place for a jump.
 INTERIOR = 0.3
@@ -40,6 +40,7 @@ INTERIOR = 0.3
 
 class Surfaces:
     warm_up = 0.0
+    uses_autograd = False
 
     def __init__(
         self,
