@@ -16,3 +16,13 @@ def test_only_doubts_that_join_something_stand():
     assert betti(mask) == (1, 1)
     assert not mask[13, 50]
     assert not mask[18:].any()
+
+
+def test_a_mask_keeps_its_edges_and_loses_its_specks():
+    given = np.zeros((30, 30), np.float32)
+    given[5:15, 5:25] = given[22, 22] = 1
+    answer = np.zeros_like(given)
+    answer[6:14, 6:24] = 1
+    mask = settled(given, answer) > 0.5
+    assert mask[5:15, 5:25].all()
+    assert mask.sum() == 200

@@ -11,6 +11,7 @@ from scipy import ndimage
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.metrics.betti import components
 from napari_edgerefine.topology.changes import critical_voxels
+from napari_edgerefine.topology.probability import is_binary
 
 FEWEST_SPECKS = 3
 #: One gap of which the network is sure shows damage, and so do two likely ones.
@@ -25,7 +26,7 @@ _NEARBY = 5
 def is_clean_mask(given: Array, answer: Array) -> bool:
     """Whether `given` holds only 0 and 1, and the network's `answer` shows no damage in it."""
     mask = given == 1
-    if not (mask | (given == 0)).all() or _specks(mask, answer) >= FEWEST_SPECKS:
+    if not is_binary(given) or _specks(mask, answer) >= FEWEST_SPECKS:
         return False
     gaps = _gap_confidences(mask, answer)
     return not (gaps > SURE_GAP[mask.ndim]).any() and len(gaps) < 2

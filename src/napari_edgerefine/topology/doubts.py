@@ -10,6 +10,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.metrics.betti import Connectivity, components
 from napari_edgerefine.topology.changes import critical_voxels
 from napari_edgerefine.topology.loops import doubtful_loops
+from napari_edgerefine.topology.probability import is_binary
 from napari_edgerefine.topology.traces import faint_links
 
 SURE_OBJECT, SURE_HOLE, SURE_ADDITION = 0.98, 0.85, 0.7
@@ -31,6 +32,8 @@ def settled(given: Array, answer: Array) -> Array:
         answer = _mirrored(answer, doubtful_loops(answer, SURE_LOOP, "full"))
         answer = _mirrored(answer, doubtful_loops(1 - answer, SURE_TUNNEL, "face"))
     answer = _mirrored(answer, _needless(given, answer))
+    if is_binary(given):
+        answer[_trimmed(given == 1, answer > 0.5)] = BARELY
     if answer.ndim == 2:
         answer[faint_links(given, answer)] = BARELY
     return answer
@@ -45,6 +48,12 @@ def _needless(given: Array, answer: Array) -> Array:
     kept |= mask & _around(critical_voxels(mask, kept))
     needless: Array = mask & ~kept & ~critical_voxels(mask, kept)
     return needless
+
+
+def _trimmed(given: Array, mask: Array) -> Array:
+    """What a mask lost at its edges. Only a change of topology may overrule those."""
+    trimmed: Array = given & ~mask & ~critical_voxels(mask, mask | given)
+    return trimmed
 
 
 def _mirrored(answer: Array, where: Array) -> Array:

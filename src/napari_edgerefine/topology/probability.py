@@ -30,6 +30,11 @@ def probability_map(values: ArrayLike) -> Array:
     return np.clip(array, 0, 1).astype(np.float32, copy=False)
 
 
+def is_binary(probability: Array) -> bool:
+    """Whether a map holds only 0 and 1."""
+    return bool(((probability == 0) | (probability == 1)).all())
+
+
 def segmentation_map(values: ArrayLike) -> Array:
     """A 2-D or 3-D float32 map in [0, 1]. Integers are labels: all but 0 are foreground."""
     array = np.asarray(values)
