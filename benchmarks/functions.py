@@ -16,6 +16,8 @@ SHAPES = [(64, 64), (509, 521), (61, 127, 131)]
 def calls(shape):
     blur, scan = scenes.blur_case("blobs", shape, 2.0), scenes.ct_case("blobs", shape, 40)
     problem, smooth, box = blur.problem(), blur.smooth, (slice(8, 56),) * len(shape)
+    mask = blur.truth > blur.truth.mean()
+    broken = er.topology.perturb(mask, er.topology.Perturbation(noise=0.1, blobs=0.2))
     return {
         "`Problem`, with a new `Blur`": blur.problem,
         "`reconstruct`, blur": lambda: er.reconstruct(problem),
@@ -37,6 +39,9 @@ def calls(shape):
         "`compare`": lambda: er.compare(problem, smooth),
         "`robustness`, 8 runs": lambda: robustness(problem, smooth),
         "`metrics.score`": lambda: score(smooth, blur.truth),
+        "`topology.perturb`": lambda: er.topology.perturb(mask),
+        "`topology.betti`": lambda: er.topology.betti(mask),
+        "`topology.repair`": lambda: er.topology.repair(broken),
     }
 
 

@@ -30,6 +30,7 @@ OPERATORS = {
     "Computed widefield PSF, 64×128×128": lambda: BlurPhysics(psf="widefield").build(MICROSCOPE),
     "Parallel beam, 64×128×128, 60 views": lambda: ParallelBeam(STACK, np.arange(60) * 3),
     "Fan beam, 512², 181 views": lambda: FanBeam((512, 512), np.arange(181) / 2, bins=560, **FAN),
+    "Fan beam, 512², 721 views": lambda: FanBeam((512, 512), np.arange(721) / 2, bins=560, **FAN),
 }
 
 

@@ -5,6 +5,9 @@ nearly touch. So only two kinds of edit count as signs of damage: dropping speck
 in which a tube or a wall goes on. The limits were chosen on procedural labels.
 """
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 from scipy import ndimage
 
@@ -28,8 +31,8 @@ def is_clean_mask(given: Array, answer: Array) -> bool:
     mask = given == 1
     if not is_binary(given) or _specks(mask, answer) >= FEWEST_SPECKS:
         return False
-    gaps = _gap_confidences(mask, answer)
-    return not (gaps > SURE_GAP[mask.ndim]).any() and len(gaps) < 2
+    gaps = list(islice(_gap_confidences(mask, answer), 2))
+    return len(gaps) < 2 and all(gap <= SURE_GAP[mask.ndim] for gap in gaps)
 
 
 def _specks(mask: Array, answer: Array) -> int:
@@ -43,12 +46,12 @@ def _specks(mask: Array, answer: Array) -> int:
     return int(np.count_nonzero(specks & (cut == 0)))
 
 
-def _gap_confidences(mask: Array, answer: Array) -> Array:
+def _gap_confidences(mask: Array, answer: Array) -> Iterator[float]:
     """The network's highest answer in each likely gap."""
     closed = mask | (answer > 0.5)
     additions, _ = components(closed & ~mask)
     likely = np.unique(additions[answer > LIKELY_GAP])
-    boxes, peaks = ndimage.find_objects(additions), []
+    boxes = ndimage.find_objects(additions)
     for number in np.intersect1d(likely, additions[critical_voxels(mask, closed)]):
         box = tuple(
             slice(max(cut.start - 2 * _NEARBY, 0), cut.stop + 2 * _NEARBY)
@@ -56,8 +59,7 @@ def _gap_confidences(mask: Array, answer: Array) -> Array:
         )
         addition = additions[box] == number
         if _goes_on(addition, closed[box]):
-            peaks.append(answer[box][addition].max())
-    return np.array(peaks)
+            yield float(answer[box][addition].max())
 
 
 def _border(shape: Shape) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.metrics.betti import Connectivity
+from napari_edgerefine.progress import checkpoint
 
 
 class Neighbourhoods:
@@ -41,6 +42,7 @@ class Neighbourhoods:
 
     def codes(self, mask: Array, voxels: Array) -> Array:
         """The bits of each voxel's neighbourhood. `~codes` describes the background."""
+        checkpoint()
         flat, codes = mask.reshape(-1), np.zeros(len(voxels), np.uint32)
         for bit, offset in enumerate(self._offsets):
             codes |= flat[voxels + offset].astype(np.uint32) << np.uint32(bit)
