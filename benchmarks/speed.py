@@ -63,7 +63,7 @@ def bare_seconds(case):
 
 
 def row(title, case):
-    repeats = 5 if case.truth.size < 1e5 else 1
+    repeats = 5 if case.truth.size < 5e5 else 1
     case.smooth  # noqa: B018 (made once, outside the timings)
     runs = [timed(lambda: refine(case.problem(), case.smooth)) for _ in range(max(repeats, 3))]
     outcome, ours = runs[0][0], statistics.median(seconds for _, seconds in runs)

@@ -60,6 +60,7 @@ def finish(job: Job[T], watch: Callable[[Progress], object] | None = None) -> T:
             return result
         if watch is not None:
             watch(progress)
+        del progress  # Its preview holds on to a stage's fields, which the next step may drop.
 
 
 def blocking(steps: Callable[P, Job[T]]) -> Callable[P, T]:
@@ -100,3 +101,4 @@ def relay(job: Job[T], change: Callable[[Progress], Progress]) -> Job[T]:
                 result: T = stop.value
                 return result
             yield change(progress)
+            del progress
