@@ -41,6 +41,12 @@ def finite_array(values: ArrayLike, name: str) -> Array:
     return array
 
 
+def is_grey(pixels: Array) -> bool:
+    """Whether a picture, with its samples last, has no colour. Masks are often saved like that."""
+    colours = range(1, 3 if pixels.shape[-1] > 2 else 1)
+    return all(np.array_equal(pixels[..., 0], pixels[..., colour]) for colour in colours)
+
+
 def field_shape(shape: Sequence[int]) -> Shape:
     """The shape of a 2-D or 3-D field."""
     sizes = tuple(int(size) for size in shape)

@@ -73,7 +73,8 @@ def test_faults_of_layers_are_named_or_masked(viewer, ready, disc, wait):
         viewer.layers["smooth"].data = smooth
         ready.run_button.click()
         assert cause in wait(ready.worker)
-    ready.data_page.data.set_layer(viewer.add_image(np.zeros((32, 32, 3), np.uint8), rgb=True))
+    red = np.full((32, 32, 3), (200, 0, 0), np.uint8)
+    ready.data_page.data.set_layer(viewer.add_image(red, rgb=True))
     assert "Split RGB" in ready.worker.message.text()
 
 

@@ -74,7 +74,7 @@ def test_frames_and_channels_are_never_taken_for_depth(shape, labels, kept):
 
 def test_rgb_gets_advice():
     with pytest.raises(InputError, match="Split RGB"):
-        take_snapshot(Image(np.zeros((8, 8, 3), np.uint8), rgb=True))
+        take_snapshot(Image(np.full((8, 8, 3), (9, 9, 0), np.uint8), rgb=True))
 
 
 def test_a_snapshot_does_not_see_later_edits():

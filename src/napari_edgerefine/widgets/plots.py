@@ -32,6 +32,11 @@ class Plot(pg.PlotWidget):
             self.getAxis(side).setTextPen(INK)
             self.getAxis(side).enableAutoSIPrefix(False)
 
+    def name_curves(self, axis: str, colours: Mapping[str, str]) -> None:
+        """A legend beside the name of the lower axis, where it covers no curve."""
+        key = (f'<span style="color: {ink}">— {name}</span>' for name, ink in colours.items())
+        self.setLabel("bottom", " ".join((html.escape(axis), *key)))
+
     def sizeHint(self) -> QSize:
         return QSize(200, self.height())
 
@@ -66,8 +71,7 @@ class ProfilePlot(Plot):
     def draw(self, profiles: Mapping[str, tuple[Array, Array]], unit: str | None) -> None:
         self.clear()
         colours = dict(zip(profiles, COLOURS[1::-1], strict=True))
-        key = " ".join(f'<span style="color: {colours[name]}">— {name}</span>' for name in profiles)
-        self.setLabel("bottom", f"distance ({html.escape(unit or 'pixels')}) {key}")
+        self.name_curves(f"distance ({unit or 'pixels'})", colours)
         self.curves = {
             name: self.plot(*profile, pen=pg.mkPen(colours[name], width=2), connect="finite")
             for name, profile in profiles.items()

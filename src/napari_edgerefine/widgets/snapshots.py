@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pint
 
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array, Shape, is_grey
 from napari_edgerefine.errors import InputError
 
 #: What a layer holds. Time is one of the own axes of signals, and a series of anything else.
@@ -190,12 +190,8 @@ def parse_region(text: str, shape: Shape) -> tuple[slice, ...]:
 
 def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
     """Note what a job needs of an Image or Labels layer, without loading or copying it."""
-    if getattr(layer, "rgb", False):
-        raise InputError(
-            f"The layer {layer.name!r} is RGB. Right-click it in the layer list, choose "
-            "'Split RGB', and pick one channel."
-        )
     selection = selection or default_selection(layer)
+    source = _values(layer, selection.level)
     shapes = level_shapes(layer)
     shape = shapes[selection.level]
     kept = tuple(
@@ -229,7 +225,7 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
         spacing=spacing,
         unit=unit,
         placement=Placement(keywords, kept, physical[:, 1:] - physical[:, :1]),
-        source=layer.data[selection.level] if layer.multiscale else layer.data,
+        source=source,
         index=selection.index,
         whole_shape=shape,
     )
@@ -254,6 +250,18 @@ def is_time(layer: Any, axis: int) -> bool:
 
 def is_channel(layer: Any, axis: int) -> bool:
     return layer.axis_labels[axis].lower() in CHANNEL_LABELS
+
+
+def _values(layer: Any, level: int) -> Any:
+    values = layer.data[level] if layer.multiscale else layer.data
+    if not getattr(layer, "rgb", False):
+        return values
+    if isinstance(values, np.ndarray) and values.nbytes <= COPY_AT_ONCE_BYTES and is_grey(values):
+        return values[..., 0]
+    raise InputError(
+        f"The layer {layer.name!r} is RGB. Right-click it in the layer list, choose "
+        "'Split RGB', and pick one channel."
+    )
 
 
 def _is_named(layer: Any, axis: int) -> bool:

@@ -94,3 +94,16 @@ def test_a_volume_beyond_the_memory_is_refused(viewer, dock):
     viewer.add_image(huge, contrast_limits=(0, 1), visible=False)
     dock.repair_button.click()
     assert "Choose a region" in dock.worker.message.text()
+
+
+def test_a_grey_picture_saved_as_rgb_is_repaired_and_the_selected_layer_is_preselected(
+    viewer, wait
+):
+    grey = np.zeros((48, 64), np.uint8)
+    grey[20:24, :30] = grey[20:24, 34:] = 250
+    viewer.add_image(np.zeros((48, 64)), name="other")
+    viewer.add_image(np.stack([grey] * 3, axis=-1), rgb=True, name="wall")
+    _, dock = viewer.window.add_plugin_dock_widget("napari-edgerefine", "Topology repair")
+    dock.repair_button.click()
+    assert wait(dock.worker).startswith("Repaired wall")
+    np.testing.assert_allclose(viewer.layers["wall repaired"].data, repair(grey), atol=1e-5)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Region
+from napari_edgerefine.arrays import Array, Region, is_grey
 from napari_edgerefine.files.formats.stored import Stored, choose_part
 
 
@@ -43,6 +43,4 @@ def _png(path: Path, part: str | None) -> Array:
     from imageio.v3 import imread
 
     pixels: Array = imread(path.read_bytes(), extension=".png")
-    colours = pixels[..., :3] if pixels.shape[-1] > 2 else pixels[..., :1]
-    # Masks are often grey pictures saved as RGB.
-    return pixels[..., 0] if pixels.ndim == 3 and (colours == pixels[..., :1]).all() else pixels
+    return pixels[..., 0] if pixels.ndim == 3 and is_grey(pixels) else pixels

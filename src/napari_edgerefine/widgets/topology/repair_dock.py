@@ -156,7 +156,9 @@ class RepairDock(QWidget):
         self.save_button.setEnabled(self.weights.currentIndex() > 0)
 
     def _preselect(self, kind: str, picker: LayerPicker) -> None:
-        for layer in self._viewer.layers:
+        """The selected layer of a kind, or else the newest."""
+        layers = self._viewer.layers
+        for layer in (*layers.selection, *reversed(list(layers))):
             if layer_kind(layer) == kind and not layer.metadata.get(TRANSIENT):
                 picker.set_layer(layer)
                 return

@@ -15,7 +15,7 @@ from napari_edgerefine.widgets.controls import Rows, button, choice, column
 from napari_edgerefine.widgets.forms import OptionsForm
 from napari_edgerefine.widgets.layers import LayerPicker, layer_kind
 from napari_edgerefine.widgets.loading import load_torch
-from napari_edgerefine.widgets.plots import COLOURS, INK, Plot
+from napari_edgerefine.widgets.plots import COLOURS, Plot
 from napari_edgerefine.widgets.snapshots import Snapshot, take_snapshot
 from napari_edgerefine.widgets.topology.inputs import affordable, chosen_part
 from napari_edgerefine.widgets.worker import Worker
@@ -40,11 +40,11 @@ class TrainingPanel(QWidget):
         self.use = choice(_USES, "Selected layers are those highlighted in the layer list.")
         self.form = OptionsForm(Training())
         self.train_button = button("Train", "Cancel keeps the best weights so far.", self.train)
-        self.plot = Plot("The loss on synthetic errors, by step.", 130)
-        self.plot.addLegend(offset=(-2, 2), labelTextColor=INK, verSpacing=-8)
+        self.plot = Plot("The loss on synthetic errors, by step.", 150)
+        colours = dict(zip(("held out", "training"), COLOURS, strict=False))
+        self.plot.name_curves("step", colours)
         self.curves = {
-            name: self.plot.plot(name=name, pen=pg.mkPen(colour, width=2))
-            for name, colour in zip(("held out", "training"), COLOURS, strict=False)
+            name: self.plot.plot(pen=pg.mkPen(colour, width=2)) for name, colour in colours.items()
         }
         self.plot.hide()
         sources = Rows({"Clean labels": self.picker, "Train on": self.use})
