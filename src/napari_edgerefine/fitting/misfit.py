@@ -183,13 +183,17 @@ class Misfit:
 
     def noise_force(self, field: torch.Tensor) -> float:
         """The typical gradient that pure noise exerts on one voxel."""
-        noise = white_noise(self.data.shape, field.device).mul_(self.weight.sqrt())
         operator = self.operator
         pull = (
             operator.adjoint if isinstance(operator, LinearOperator) else self.linearise(field)[1]
         )
-        force = pull(noise).abs_()
+        force = pull(self.weighted_noise()).abs_()
         return math.sqrt(math.pi / 2) * float(force.mean())
+
+    def weighted_noise(self) -> torch.Tensor:
+        """Pure noise times the weight. Only data on the field's grid are transposed with it."""
+        shape = self.data.shape if self.data.shape == self.operator.shape else (self.data.numel(),)
+        return white_noise(shape, self.data.device).view_as(self.data).mul_(self._root_weight)
 
     def balanced(self) -> Misfit:
         """This misfit with a ramp filter on the residual, which suits starts but not final fits.

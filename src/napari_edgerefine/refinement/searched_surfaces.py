@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.descent import Weighing
-from napari_edgerefine.fitting.grids import white_noise
 from napari_edgerefine.fitting.searched import SOFTNESS, Searched, Unknown
 from napari_edgerefine.refinement.surfaces import FLATTEST, RAMP, Surfaces, low_pass
 
@@ -88,8 +87,7 @@ class SearchedSurfaces(Surfaces, Weighing):
         modes = self._modes.value * steepness.rsqrt()
         fields = [free.value.clamp(*misfit.bounds) for free in self._free.values()]
         field = self._draw([modes, values, *fields])[0]
-        noise = white_noise(misfit.data.shape, field.device) * misfit.weight.sqrt()
-        seen = misfit.linearise(field)[1](noise).square_()
+        seen = misfit.linearise(field)[1](misfit.weighted_noise()).square_()
         band = (6 / RAMP * shares * (1 - shares)).sum(0)
         stiffness = COHERENCE * (seen * band.square()).sum() / band.count_nonzero().clamp(min=1)
         shape = low_pass(self._cosines.squared_wavenumbers)
