@@ -51,3 +51,16 @@ def test_the_verdict_does_not_call_a_poor_fit_an_explanation():
     assert report.accepted
     assert report.evidence.control.chi > 2
     assert "both miss the data" in report.verdict
+
+
+def test_the_dark_level_is_reported_and_gives_way_to_a_given_value():
+    stack, acceptance = problem(700), Acceptance(held_out=False)
+    smooth, method = reconstruct(stack), LevelSet(fixed_phases=(0,), steps=2)
+    estimated, given = (
+        refine(stack, smooth, method, levels=levels, acceptance=acceptance).report
+        for levels in (2, (0.0, None))
+    )
+    assert estimated.phase_values[0] > 690
+    assert "darkest level" in " ".join(estimated.notes)
+    assert given.phase_values[0] == 0
+    assert "darkest level" not in " ".join(given.notes)

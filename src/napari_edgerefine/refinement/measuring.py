@@ -199,6 +199,10 @@ class Examiner:
             notes.append(
                 f"Interfaces were smoothed for an estimated feature size of {sizes} voxels."
             )
+        if operator.dark_level and problem.bounds[0] == operator.dark_level:
+            notes.append(
+                f"The field was kept above {operator.dark_level:.4g}, the data's darkest level."
+            )
         if problem.support is not None:
             notes.append(
                 f"A support confined the object to {problem.support.mean():.0%} of the field."

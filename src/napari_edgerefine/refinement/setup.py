@@ -106,11 +106,11 @@ def set_up(
 
 
 def _in_units_of(smooth: Array, levels: Levels, problem: Problem) -> Problem:
-    """A smooth field that reaches below the bound assumed from the data is in other units."""
+    """A smooth field or a given value below the bound assumed from the data overrules it."""
     contrast, dark = levels.values[-1] - levels.values[0], problem.operator.dark_level
     if levels.values[0] < -0.1 * contrast:
         return problem.replace(bounds=(None, None))
-    if dark and smooth.min() < dark - 1e-3 * min(contrast, dark):
+    if dark and min(smooth.min(), levels.values[0]) < dark - 1e-3 * min(contrast, dark):
         return problem.replace(bounds=(0.0, None))
     return problem
 
