@@ -48,6 +48,15 @@ def components(mask: Array, connectivity: Connectivity = "full") -> tuple[Array,
     return labels, int(count)
 
 
+def parts_holding(
+    region: Array, marks: Array, connectivity: Connectivity, fewest: int = 1
+) -> Array:
+    """The connected parts of `region` that hold at least `fewest` marked voxels."""
+    parts, count = components(region, connectivity)
+    holding: Array = region & (np.bincount(parts[marks], minlength=count + 1) >= fewest)[parts]
+    return holding
+
+
 def binary_mask(mask: ArrayLike) -> Array:
     """The foreground of a mask or label image. Probabilities are refused, not rounded."""
     array = np.asarray(mask)

@@ -28,8 +28,10 @@ _NEARBY = 5
 
 def is_clean_mask(given: Array, answer: Array) -> bool:
     """Whether `given` holds only 0 and 1, and the network's `answer` shows no damage in it."""
+    if not is_binary(given):
+        return False
     mask = given == 1
-    if not is_binary(given) or _specks(mask, answer) >= FEWEST_SPECKS:
+    if _specks(mask, answer) >= FEWEST_SPECKS:
         return False
     gaps = list(islice(_gap_confidences(mask, answer), 2))
     return len(gaps) < 2 and all(gap <= SURE_GAP[mask.ndim] for gap in gaps)

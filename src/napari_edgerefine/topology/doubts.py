@@ -17,6 +17,7 @@ SURE_OBJECT, SURE_HOLE, SURE_ADDITION = 0.98, 0.85, 0.7
 SURE_LOOP, SURE_TUNNEL = 0.8, 0.7
 # A part with this many voxels' worth of evidence stands, though none of its voxels is sure.
 WEIGHTY = 80
+# The value of voxels that a rule, not the network, puts into the mask.
 BARELY = 0.55
 FAINT, CLEAR = 0.15, 0.75
 # In a volume, the network lets single bright voxels through.
@@ -24,7 +25,10 @@ FEWEST_SURE = {2: 1, 3: 8}
 
 
 def settled(given: Array, answer: Array) -> Array:
-    """The answer, with doubtful objects, holes and additions mirrored to the other side of 0.5."""
+    """The answer, with doubtful objects, holes, loops and additions mirrored about 0.5.
+
+    A given mask gets its edges back, and an image gains links along its faint traces.
+    """
     answer = _mirrored(answer, _doubtful(answer, SURE_OBJECT, "full"))
     answer = _mirrored(answer, _doubtful(1 - answer, SURE_HOLE, "face"))
     # Tubes that cross in an image do close loops. In a volume, they more often pass each other.

@@ -35,7 +35,7 @@ def repair_steps(
     `probability` is a 2-D or 3-D map of any size, and `model` defaults to the shipped weights.
     Maps stacked along `class_axis` are repaired one by one. If they sum to 1, the first is taken
     for the background, and the result sums to 1 too. With `keep_clean`, a mask of only 0 and 1
-    comes back as it is, unless the network is sure that it has faults.
+    comes back as it is, unless it shows specks, or gaps in a tube or a wall.
     """
     maps = _classes_first(probability_map(probability), class_axis)
     shape = maps.shape

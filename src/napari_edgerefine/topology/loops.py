@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.metrics.betti import Connectivity, components
+from napari_edgerefine.metrics.betti import Connectivity, components, parts_holding
 from napari_edgerefine.topology.neighbourhoods import Neighbourhoods
 
 _LEVELS = 5
@@ -22,9 +22,8 @@ def doubtful_loops(probability: Array, sure: float, connectivity: Connectivity) 
     growth = _Growth(probability > sure, connectivity)
     for level in np.linspace(sure, 0.5, _LEVELS + 1)[1:]:
         growth.fill(probability > level)
-    objects, count = components(probability > 0.5, connectivity)
-    reached = np.bincount(objects[growth.mask], minlength=count + 1) > 0
-    cut: Array = (reached[objects] & ~growth.mask)[(slice(1, -1),) * probability.ndim]
+    reached = parts_holding(probability > 0.5, growth.mask, connectivity)
+    cut: Array = (reached & ~growth.mask)[(slice(1, -1),) * probability.ndim]
     return cut
 
 

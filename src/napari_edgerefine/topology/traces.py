@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.metrics.betti import Connectivity, components
+from napari_edgerefine.metrics.betti import parts_holding
 from napari_edgerefine.topology.changes import critical_voxels
 
 _TRACE = 0.06
@@ -23,9 +23,9 @@ def faint_links(given: Array, answer: Array) -> Array:
     mask = answer > 0.5
     trace = np.sqrt(answer * _above_clutter(given, mask))
     wide = mask | (trace > _TRACE)
-    wide |= ~_holding(~wide, trace < _NO_TRACE, "face", _SMALLEST_HOLE)
-    wide &= mask | _holding(~mask, ~wide, "face")
-    wide = _holding(wide, mask, "full")
+    wide |= ~parts_holding(~wide, trace < _NO_TRACE, "face", _SMALLEST_HOLE)
+    wide &= mask | parts_holding(~mask, ~wide, "face")
+    wide = parts_holding(wide, mask, "full")
     # Thinning the faintest voxels first leaves the crest of each trace.
     for level in np.geomspace(_TRACE, 0.5, _LEVELS + 1)[1:]:
         crest = mask | (wide & (trace > level))
@@ -40,10 +40,3 @@ def _above_clutter(given: Array, mask: Array) -> Array:
     total, area = (ndimage.gaussian_filter(x, _SURROUNDINGS) for x in (smooth * ground, ground))
     excess: Array = (smooth - 2 * total / area.clip(min=1e-6)).clip(min=0)
     return excess
-
-
-def _holding(region: Array, marks: Array, connectivity: Connectivity, fewest: int = 1) -> Array:
-    """The connected parts of `region` that hold at least `fewest` marked voxels."""
-    parts, count = components(region, connectivity)
-    holding: Array = region & (np.bincount(parts[marks], minlength=count + 1) >= fewest)[parts]
-    return holding

@@ -141,7 +141,7 @@ class Worker(QWidget):
             self.say(explain(error), "error")
 
     def paused(self) -> AbstractContextManager[object]:
-        """Hold the job back while the GUI thread does heavy work, which it would slow fivefold."""
+        """Hold the job back while the GUI thread does heavy work, which it would slow down."""
         return nullcontext() if self._job is None else self._job.brake
 
     def hideEvent(self, event: QHideEvent) -> None:
