@@ -148,7 +148,9 @@ def measure_results(dock):
     with tempfile.TemporaryDirectory() as folder:
         for number, entry in enumerate(page.save_menu.actions()):
             path = Path(folder, str(number))
-            asked = mock.patch("napari_edgerefine.widgets.dialogs.ask_save", return_value=path)
+            asked = mock.patch(
+                "napari_edgerefine.widgets.common.dialogs.ask_save", return_value=path
+            )
             with asked, timed(f"Save {entry.text().lower().rstrip('…')}, 1 M voxels"):
                 entry.trigger()
                 finished(dock)

@@ -9,8 +9,8 @@ import napari
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 
-from napari_edgerefine.widgets.phases import Phases
-from napari_edgerefine.widgets.refine_dock import open_dock
+from napari_edgerefine.widgets.model.phases import Phases
+from napari_edgerefine.widgets.refine.dock import open_dock
 
 IMAGES = Path(__file__).with_name("images")
 

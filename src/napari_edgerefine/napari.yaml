@@ -6,7 +6,7 @@ contributions:
   commands:
     - id: napari-edgerefine.refine
       title: Refine edges
-      python_name: napari_edgerefine.widgets.refine_dock:RefineDock
+      python_name: napari_edgerefine.widgets.refine.dock:RefineDock
     - id: napari-edgerefine.topology_preview
       title: Topology preview
       python_name: napari_edgerefine.widgets.topology.preview_dock:PreviewDock

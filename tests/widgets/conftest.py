@@ -51,7 +51,7 @@ def wait(qtbot):
 
 @pytest.fixture
 def dock(viewer):
-    from napari_edgerefine.widgets.refine_dock import open_dock
+    from napari_edgerefine.widgets.refine.dock import open_dock
 
     return open_dock(viewer)
 

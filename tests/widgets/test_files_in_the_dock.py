@@ -19,7 +19,7 @@ from napari_edgerefine import memory, operators
 from napari_edgerefine.samples import catalogue
 from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.widgets.contributions import get_reader
-from napari_edgerefine.widgets.refine_dock import find_dock
+from napari_edgerefine.widgets.refine.dock import find_dock
 
 PLUGIN = "napari-edgerefine"
 

@@ -5,7 +5,7 @@ import pytest
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.options import Options, option
-from napari_edgerefine.widgets.forms import OptionsForm
+from napari_edgerefine.widgets.common.forms import OptionsForm
 
 
 @dataclass(frozen=True)

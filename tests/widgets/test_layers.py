@@ -4,8 +4,12 @@ import pytest
 from napari.layers import Image
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.widgets.layers import LayerPicker, add_output
-from napari_edgerefine.widgets.snapshots import default_selection, parse_region, take_snapshot
+from napari_edgerefine.widgets.common.layers import LayerPicker, add_output
+from napari_edgerefine.widgets.model.layers.snapshots import (
+    default_selection,
+    parse_region,
+    take_snapshot,
+)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_edgerefine.widgets import overlay
+from napari_edgerefine.widgets.model.layers import overlay
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from napari_edgerefine.errors import DivergedError
 from napari_edgerefine.operators import registry
 from napari_edgerefine.progress import Progress
 from napari_edgerefine.refinement.methods import METHODS, LevelSet
-from napari_edgerefine.widgets.refine_dock import find_dock
+from napari_edgerefine.widgets.refine.dock import find_dock
 
 
 def shown(viewer):
@@ -210,7 +210,7 @@ def test_every_dock_of_the_manifest_opens(viewer):
 
 def test_opening_the_dock_imports_no_torch():
     script = (
-        "import sys, napari; from napari_edgerefine.widgets.refine_dock import open_dock;"
+        "import sys, napari; from napari_edgerefine.widgets.refine.dock import open_dock;"
         "viewer = napari.Viewer(show=False); open_dock(viewer); print('torch' in sys.modules)"
     )
     done = subprocess.run(

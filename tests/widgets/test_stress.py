@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from napari_edgerefine.operators.blur_physics import BlurPhysics
-from napari_edgerefine.widgets.refine_dock import open_dock
+from napari_edgerefine.widgets.refine.dock import open_dock
 
 
 class User:

@@ -9,9 +9,9 @@ from napari_edgerefine.errors import DivergedError, InputError
 from napari_edgerefine.operators import ParallelBeam
 from napari_edgerefine.operators.geometry import Geometry
 from napari_edgerefine.progress import Progress
-from napari_edgerefine.widgets.background import single_step
-from napari_edgerefine.widgets.controls import column
-from napari_edgerefine.widgets.worker import Worker
+from napari_edgerefine.widgets.common.controls import column
+from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.work.background import single_step
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ Layers: TypeAlias = list[tuple[Any, dict[str, Any], str]]
 
 
 def sample_layers(key: str) -> Layers:
-    from napari_edgerefine.widgets.bundles import simulated_layers
+    from napari_edgerefine.widgets.model.bundles import simulated_layers
 
     return _layers("Simulating the sample", partial(simulated_layers, key), needs_torch=True)
 
@@ -35,7 +35,7 @@ def get_reader(path: str | list[str]) -> Callable[[str], Layers] | None:
 
 
 def _read(path: str) -> Layers:
-    from napari_edgerefine.widgets.bundles import file_layers
+    from napari_edgerefine.widgets.model.bundles import file_layers
 
     return _layers(f"Opening {Path(path).name}", partial(file_layers, Path(path)))
 
@@ -46,8 +46,8 @@ def _layers(title: str, load: Callable[[], Layers], *, needs_torch: bool = False
     viewer = napari.current_viewer()
     if viewer is None:
         return load()
-    from napari_edgerefine.widgets.refine_dock import open_dock
-    from napari_edgerefine.widgets.waiting import wait_for
+    from napari_edgerefine.widgets.common.waiting import wait_for
+    from napari_edgerefine.widgets.refine.dock import open_dock
 
     worker = open_dock(viewer).worker
     if not worker.busy:

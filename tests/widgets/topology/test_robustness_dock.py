@@ -1,6 +1,6 @@
 import numpy as np
 
-from napari_edgerefine.widgets.refine_dock import find_dock
+from napari_edgerefine.widgets.refine.dock import find_dock
 from napari_edgerefine.widgets.topology.robustness_dock import RobustnessDock, Trials
 
 

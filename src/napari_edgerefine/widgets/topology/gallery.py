@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QButtonGroup, QCheckBox, QGridLayout, QToolButton, QW
 
 from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.topology import Perturbation
-from napari_edgerefine.widgets.controls import button, column, row
+from napari_edgerefine.widgets.common.controls import button, column, row
 from napari_edgerefine.widgets.topology.previews import thumbnail
 
 PAGE, _COLUMNS, _SIZE = 8, 4, 52

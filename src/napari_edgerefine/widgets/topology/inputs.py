@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.memory import available_bytes
-from napari_edgerefine.widgets.layers import LayerPicker
-from napari_edgerefine.widgets.snapshots import Snapshot, take_snapshot
+from napari_edgerefine.widgets.common.layers import LayerPicker
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snapshot
 
 
 def chosen_part(

@@ -5,7 +5,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QLabel, QSizePolicy
 
-from napari_edgerefine.widgets.plots import COLOURS
+from napari_edgerefine.widgets.common.plots import COLOURS
 
 ADDED, REMOVED = COLOURS[1], COLOURS[4]
 DOCK_WIDTH = 330

@@ -12,21 +12,29 @@ from superqt import QLabeledDoubleSlider, QLabeledSlider
 from napari_edgerefine.arrays import Array, Region, field_shape
 from napari_edgerefine.options import Hint
 from napari_edgerefine.topology import Perturbation
-from napari_edgerefine.widgets.background import single_step
-from napari_edgerefine.widgets.controls import Rows, button, column, narrow, page, row, text_label
-from napari_edgerefine.widgets.forms import OptionsForm
-from napari_edgerefine.widgets.layers import (
+from napari_edgerefine.widgets.common.controls import (
+    Rows,
+    button,
+    column,
+    narrow,
+    page,
+    row,
+    text_label,
+)
+from napari_edgerefine.widgets.common.forms import OptionsForm
+from napari_edgerefine.widgets.common.layers import (
     TRANSIENT,
     LayerPicker,
     add_output,
     layer_kind,
     remove_layers,
 )
-from napari_edgerefine.widgets.snapshots import Snapshot
+from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
+from napari_edgerefine.widgets.model.work.background import single_step
 from napari_edgerefine.widgets.topology import marks, previews
 from napari_edgerefine.widgets.topology.gallery import Gallery
 from napari_edgerefine.widgets.topology.inputs import chosen_part
-from napari_edgerefine.widgets.worker import Worker
 
 _SLIDERS = ("order", "strength", "locality", "noise", "blobs")
 _THRESHOLD = Hint("Where the map is cut into a mask.", minimum=0, maximum=1)

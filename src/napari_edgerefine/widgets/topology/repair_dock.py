@@ -12,15 +12,23 @@ from napari_edgerefine.files.atomic import new_file
 from napari_edgerefine.progress import Job
 from napari_edgerefine.topology import Model
 from napari_edgerefine.topology.changes import Mark
-from napari_edgerefine.widgets.controls import Rows, button, choice, column, page, row, text_label
-from napari_edgerefine.widgets.dialogs import ask_open, ask_save
-from napari_edgerefine.widgets.layers import TRANSIENT, LayerPicker, add_output, layer_kind
-from napari_edgerefine.widgets.snapshots import Snapshot, level_shapes
+from napari_edgerefine.widgets.common.controls import (
+    Rows,
+    button,
+    choice,
+    column,
+    page,
+    row,
+    text_label,
+)
+from napari_edgerefine.widgets.common.dialogs import ask_open, ask_save
+from napari_edgerefine.widgets.common.layers import TRANSIENT, LayerPicker, add_output, layer_kind
+from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, level_shapes
 from napari_edgerefine.widgets.topology import marks
 from napari_edgerefine.widgets.topology.inputs import chosen_part
 from napari_edgerefine.widgets.topology.repairs import Repaired, repaired_steps
 from napari_edgerefine.widgets.topology.training_panel import TrainingPanel
-from napari_edgerefine.widgets.worker import Worker
 
 _FILTER = "Repair weights (*.safetensors)"
 _MOST_CLASSES = 32

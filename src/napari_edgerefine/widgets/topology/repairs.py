@@ -9,7 +9,7 @@ from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.topology import Model, betti, find_changes, repair_steps
 from napari_edgerefine.topology.inference import are_exclusive
 from napari_edgerefine.topology.probability import probability_map
-from napari_edgerefine.widgets.loading import load_torch
+from napari_edgerefine.widgets.model.work.loading import load_torch
 
 
 @dataclass(frozen=True)

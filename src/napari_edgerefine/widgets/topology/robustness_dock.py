@@ -13,15 +13,15 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.options import Options, option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.topology.fields import MAX_ORDER
-from napari_edgerefine.widgets.controls import button, column, page, text_label
-from napari_edgerefine.widgets.forms import OptionsForm
-from napari_edgerefine.widgets.layers import add_output
-from napari_edgerefine.widgets.loading import load_torch
-from napari_edgerefine.widgets.refine_dock import find_dock, open_dock
-from napari_edgerefine.widgets.request import Request
-from napari_edgerefine.widgets.snapshots import Placement
+from napari_edgerefine.widgets.common.controls import button, column, page, text_label
+from napari_edgerefine.widgets.common.forms import OptionsForm
+from napari_edgerefine.widgets.common.layers import add_output
+from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.layers.snapshots import Placement
+from napari_edgerefine.widgets.model.work.loading import load_torch
+from napari_edgerefine.widgets.model.work.request import Request
+from napari_edgerefine.widgets.refine.dock import find_dock, open_dock
 from napari_edgerefine.widgets.topology.marks import BETTI_NAMES, DOCK_WIDTH, REMOVED
-from napari_edgerefine.widgets.worker import Worker
 
 if TYPE_CHECKING:
     from napari_edgerefine.robustness import Robustness

@@ -11,14 +11,14 @@ from qtpy.QtWidgets import QWidget
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job
 from napari_edgerefine.topology import Model, Trainer, Training
-from napari_edgerefine.widgets.controls import Rows, button, choice, column
-from napari_edgerefine.widgets.forms import OptionsForm
-from napari_edgerefine.widgets.layers import LayerPicker, layer_kind
-from napari_edgerefine.widgets.loading import load_torch
-from napari_edgerefine.widgets.plots import COLOURS, Plot
-from napari_edgerefine.widgets.snapshots import Snapshot, take_snapshot
+from napari_edgerefine.widgets.common.controls import Rows, button, choice, column
+from napari_edgerefine.widgets.common.forms import OptionsForm
+from napari_edgerefine.widgets.common.layers import LayerPicker, layer_kind
+from napari_edgerefine.widgets.common.plots import COLOURS, Plot
+from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snapshot
+from napari_edgerefine.widgets.model.work.loading import load_torch
 from napari_edgerefine.widgets.topology.inputs import affordable, chosen_part
-from napari_edgerefine.widgets.worker import Worker
 
 _USES = {"whole": "this layer", "slices": "its slices, in 2-D", "selected": "all selected layers"}
 _BYTES_PER_VOXEL = 30

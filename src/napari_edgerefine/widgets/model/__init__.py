@@ -1,0 +1,1 @@
+"""The docks' state and work. Nothing here imports Qt."""

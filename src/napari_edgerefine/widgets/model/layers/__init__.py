@@ -1,0 +1,1 @@
+"""Parts of layers, and where they lie."""

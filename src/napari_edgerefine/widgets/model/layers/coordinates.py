@@ -1,0 +1,134 @@
+"""What users draw and place in the viewer, in the voxels of a field. No Qt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.widgets.model.layers.snapshots import (
+    Placement,
+    Snapshot,
+    take_snapshot,
+    whole,
+)
+
+#: How many slices a flat box reaches to either side.
+BOX_HALF_DEPTH = 4
+
+Rasterise: TypeAlias = Callable[[Placement, Shape], Array]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A layer's coordinates, noted so that they can be used after it has changed or gone."""
+
+    to_world: Array
+    units: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, layer: Any) -> Self:
+        origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+        steps = [np.array(layer.data_to_world(step)) - origin for step in np.eye(layer.ndim)]
+        matrix = np.eye(layer.ndim + 1)
+        matrix[:-1] = np.column_stack([*steps, origin])
+        return cls(matrix, tuple(layer.units))
+
+    def to_field(self, coordinates: Array, placement: Placement) -> Array:
+        """Rows of the layer's data coordinates as fractional voxel indices of a field."""
+        matrix, kept = self._matrix(placement)
+        linear = matrix[kept, -len(self.to_world) : -1]
+        result: Array = np.asarray(coordinates) @ linear.T + matrix[kept, -1]
+        return result
+
+    def from_field(self, placement: Placement) -> tuple[Array, Array]:
+        """The matrix and the offset that take a field's voxel indices to the layer's."""
+        matrix, kept = self._matrix(placement)
+        rows = np.linalg.inv(matrix)[-len(self.to_world) : -1]
+        return rows[:, kept], rows[:, -1]
+
+    def _matrix(self, placement: Placement) -> tuple[Array, list[int]]:
+        """From the layer to the field, with axes matched from the last as napari matches them."""
+        field = placement.to_world()
+        size = max(len(self.to_world), len(field))
+        source, target = np.eye(size), np.eye(size)
+        source[-len(self.to_world) :, -len(self.to_world) :] = self.to_world
+        target[-len(field) :, -len(field) :] = field
+        pairs = zip(self.units[::-1], placement.keywords.get("units", ())[::-1], strict=False)
+        for axis, (own, other) in enumerate(pairs):
+            if own.is_compatible_with(other):
+                source[-2 - axis] *= (1 * own).m_as(other)
+        return np.linalg.solve(target, source), [a + size - len(field) for a in placement.kept]
+
+
+def drawn_support(layer: Any) -> Rasterise:
+    """Note what a Shapes or Labels layer covers now. The result rasterises it, in any thread."""
+    frame = Frame.of(layer)
+    if not hasattr(layer, "shape_type"):
+        return partial(_painted, take_snapshot(layer, whole(layer)).frozen(), frame)
+    outlines = [
+        _outline(np.array(vertices), kind)
+        for vertices, kind in zip(layer.data, layer.shape_type, strict=True)
+        if kind not in ("line", "path")
+    ]
+    if not outlines:
+        raise InputError(
+            f"The support layer {layer.name!r} holds no area. Draw an ellipse, a rectangle or a "
+            "polygon around the object, or set Support to none."
+        )
+    return partial(_filled, outlines, frame)
+
+
+def box_region(corners: Array, shape: Shape) -> tuple[slice, ...]:
+    """The voxels within the bounds of `corners`, given some depth where the box is flat."""
+    low, high = np.rint(corners.min(axis=0)), np.rint(corners.max(axis=0))
+    depth = np.where(low == high, BOX_HALF_DEPTH, 0)
+    starts, stops = np.clip(low - depth, 0, shape), np.clip(high + depth + 1, 0, shape)
+    if (starts >= stops).any():
+        raise InputError("The box lies outside the smooth layer. Move it onto the image.")
+    return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
+
+def line_profile(field: Array, ends: Array, spacing: tuple[float, ...]) -> tuple[Array, Array]:
+    """Physical distances and the nearest voxels' values along a line. Outside, values are NaN."""
+    span = ends[-1] - ends[0]
+    steps = np.linspace(0, 1, min(int(np.abs(span).max()) + 2, 4 * max(field.shape)))
+    voxels = np.rint(ends[0] + steps[:, None] * span).astype(int)
+    inside = ((voxels >= 0) & (voxels < field.shape)).all(axis=1)
+    values = np.full(len(steps), np.nan)
+    values[inside] = field[tuple(voxels[inside].T)]
+    return steps * np.linalg.norm(span * spacing), values
+
+
+def _painted(marks: Snapshot, frame: Frame, placement: Placement, shape: Shape) -> Array:
+    from scipy.ndimage import affine_transform
+
+    matrix, offset = frame.from_field(placement)
+    support: Array = affine_transform(
+        marks.read() != 0, matrix, offset, shape, order=0, mode="grid-constant"
+    )
+    return support
+
+
+def _filled(outlines: list[Array], frame: Frame, placement: Placement, shape: Shape) -> Array:
+    from skimage.draw import polygon2mask
+
+    support = np.zeros(shape, dtype=bool)
+    for outline in (frame.to_field(vertices, placement) for vertices in outlines):
+        # An outline lies in one plane, and holds for every plane parallel to it.
+        across = [int(np.ptp(outline, axis=0).argmin())] if len(shape) == 3 else []
+        plane = polygon2mask(tuple(np.delete(shape, across)), np.delete(outline, across, axis=1))
+        support |= np.expand_dims(plane, across)
+    return support
+
+
+def _outline(vertices: Array, kind: str) -> Array:
+    if kind != "ellipse":
+        return vertices
+    turn = np.linspace(0, 2 * np.pi, 360, endpoint=False)[:, None]
+    first, second = (vertices[1] - vertices[0]) / 2, (vertices[3] - vertices[0]) / 2
+    outline: Array = vertices.mean(axis=0) + np.cos(turn) * first + np.sin(turn) * second
+    return outline

@@ -1,0 +1,110 @@
+"""The main dock's jobs, from a request to a result. No Qt; the core is imported on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_edgerefine import pipeline
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.progress import Job, Progress, portion
+from napari_edgerefine.settings import Inputs
+from napari_edgerefine.widgets.model.layers.snapshots import Placement
+from napari_edgerefine.widgets.model.work.loading import load_for_labels, load_torch
+from napari_edgerefine.widgets.model.work.request import Request
+
+if TYPE_CHECKING:
+    from napari_edgerefine.refinement.compare import Comparison
+    from napari_edgerefine.refinement.model_check import ModelCheck
+    from napari_edgerefine.tiling.run import TiledRun
+
+
+def start_steps(request: Request) -> Job[tuple[Array, Placement]]:
+    problem, _ = yield from _problem_steps(request)
+    smooth = yield from request.with_smooth(None).smooth_steps(problem)
+    return smooth, request.placement_for(problem)
+
+
+def run_steps(request: Request) -> Job[pipeline.Run]:
+    inputs = yield from _input_steps(request)
+    run = yield from pipeline.run_steps(request.settings, inputs)
+    yield from portion(load_for_labels(), 1, 1)
+    return run
+
+
+def check_steps(request: Request) -> Job[ModelCheck]:
+    problem, inputs = yield from _problem_steps(request)
+    from napari_edgerefine.refinement.model_check import check_model
+
+    yield Progress("predicting the data", 0)
+    return check_model(problem, _smooth(inputs), device=request.settings.device)
+
+
+def compare_steps(request: Request, modes: Mapping[str, Any]) -> Job[Comparison]:
+    problem, inputs = yield from _problem_steps(request)
+    from napari_edgerefine.refinement import compare
+
+    options = {"acceptance": request.settings.acceptance, "truth": inputs.truth, **modes}
+    return (
+        yield from compare.compare_steps(
+            problem, _smooth(inputs), **request.phase_arguments, **options
+        )
+    )
+
+
+def preview_steps(request: Request, region: tuple[slice, ...]) -> Job[Array]:
+    problem, inputs = yield from _problem_steps(request)
+    from napari_edgerefine.region import preview_steps
+
+    method = request.settings.method
+    return (
+        yield from preview_steps(
+            problem, _smooth(inputs), region, method, **request.phase_arguments
+        )
+    )
+
+
+def centre_steps(request: Request) -> Job[float]:
+    problem, _ = yield from _problem_steps(request)
+    from napari_edgerefine.operators.shadows import estimate_centre
+
+    yield Progress("finding the rotation axis", 0)
+    return estimate_centre(problem.data, problem.operator, problem.mask)
+
+
+def width_steps(request: Request) -> Job[tuple[float, ...]]:
+    problem, _ = yield from _problem_steps(request)
+    from napari_edgerefine.refinement.psf_width import fit_gaussian_width_steps
+
+    return (yield from fit_gaussian_width_steps(problem, levels=request.settings.levels))
+
+
+def tiled_steps(request: Request, folder: Path) -> Job[TiledRun]:
+    yield from load_torch()
+    from napari_edgerefine.tiling.run import tiled_steps
+
+    parts = {"data": request.data, "smooth": request.smooth, "mask": request.mask}
+    lazy = {role: part.view() for role, part in parts.items() if part is not None}
+    inputs = replace(request.inputs_without_fields(), **lazy)
+    return (yield from tiled_steps(request.settings, inputs, folder))
+
+
+def _input_steps(request: Request) -> Job[Inputs]:
+    yield Progress("reading the layers", 0)
+    inputs = request.inputs()
+    yield from load_torch()
+    yield Progress("setting up the physics", 0)
+    return inputs
+
+
+def _problem_steps(request: Request) -> Job[tuple[Problem, Inputs]]:
+    inputs = yield from _input_steps(request)
+    return pipeline.problem_of(request.settings, inputs), inputs
+
+
+def _smooth(inputs: Inputs) -> Array:
+    assert inputs.smooth is not None
+    return inputs.smooth

@@ -1,0 +1,180 @@
+"""All that a job needs from the main dock, taken at one moment. No Qt."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.memory import bytes_for_shapes
+from napari_edgerefine.pipeline import problem_of
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.progress import Job
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.widgets.model.layers.coordinates import Rasterise
+from napari_edgerefine.widgets.model.layers.snapshots import Placement, Snapshot, convert_lengths
+
+FEW_VIEWS = 32
+#: Views times voxels from which a run takes more than some ten seconds.
+LONG_SCAN = 10**8
+
+
+@dataclass(frozen=True)
+class Request:
+    """Made in the GUI thread. Its methods load arrays, and belong in the background."""
+
+    settings: Settings
+    data: Snapshot
+    smooth: Snapshot | None = None
+    truth: Snapshot | None = None
+    mask: Snapshot | None = None
+    support: Rasterise | None = None
+    attachments: Mapping[str, Snapshot | Array] = field(default_factory=dict)
+    #: What came with the data from a scan, a sample or a saved run, with its arrays laid out
+    #: like the data's layer.
+    origin: Inputs | None = None
+
+    @property
+    def grid(self) -> Snapshot | None:
+        """The layer whose voxels are the field's, if there is one yet."""
+        return self.smooth or (self.data if self.settings.physics.data_on_grid else None)
+
+    @property
+    def _is_scan(self) -> bool:
+        return any(entry.key == "angles" for entry in self.settings.physics.attachments)
+
+    @property
+    def _voxels(self) -> int:
+        found = self.data.shape
+        shape = self.grid.shape if self.grid else self.origin and self.origin.shape
+        if shape is None and self._is_scan:
+            shape = (*found[1:], found[-1])
+        return math.prod(shape or found)
+
+    @property
+    def phase_arguments(self) -> dict[str, Any]:
+        """The keywords that `refine` and its kin share."""
+        return {name: getattr(self.settings, name) for name in ("levels", "threshold", "device")}
+
+    def needed_bytes(self) -> int:
+        """The memory of a run, from shapes alone."""
+        return bytes_for_shapes((self._voxels,), self.data.shape)
+
+    def next_step(self) -> str:
+        """A sentence that tells a newcomer where they stand."""
+        if self.settings.physics.key == "identity":
+            return "Choose the physics behind the data. Or run without one, and check none."
+        views = self.data.shape[0]
+        if self._is_scan and views > 2 * FEW_VIEWS and views * self._voxels > LONG_SCAN:
+            kept = self.data.placement.kept
+            cuts = [f"::{views // FEW_VIEWS}" if a == kept[0] else ":" for a in sorted(kept)]
+            return (
+                f"Ready, though {views} views take long. For a first look, press ✂ beside Data "
+                f"and type the region {', '.join(cuts)}"
+            )
+        if self.smooth is None and self.origin is None:
+            return "Check the physics, then press Run. It makes a smooth start first."
+        return "Ready. Press Run; the other tabs are optional."
+
+    def with_smooth(self, smooth: Snapshot | None) -> Request:
+        return replace(self, smooth=smooth)
+
+    def inputs(self) -> Inputs:
+        like = self.inputs_without_fields()
+        mask = like.mask
+        if self.mask is not None:
+            mask = self._measured(self.mask.read() != 0, mask)
+        inputs = replace(
+            like,
+            data=self.data.read(),
+            smooth=None if self.smooth is None else self.smooth.read(),
+            truth=None if self.truth is None else self.truth.read(),
+            mask=mask,
+        )
+        if self.support is None:
+            return inputs
+        if self.grid is not None:
+            return replace(inputs, support=self.support(self.grid.placement, self.grid.shape))
+        problem = problem_of(self.settings, inputs)
+        return replace(inputs, support=self.support(self.placement_for(problem), problem.shape))
+
+    def inputs_without_fields(self) -> Inputs:
+        """The geometry and the attachments, with data that have a shape but take no memory."""
+        origin = self.origin or Inputs(np.empty(0))
+        grid = self.grid
+        spacing, unit = origin.spacing, origin.unit
+        if grid is not None:
+            spacing, unit = grid.spacing if grid.calibrated else None, grid.unit
+        layers = {"data": self.data, "smooth": self.smooth, "truth": self.truth, "mask": self.mask}
+        images = {k: part for k, part in self.attachments.items() if isinstance(part, Snapshot)}
+        return Inputs(
+            np.broadcast_to(np.float32(0), self.data.shape),
+            shape=origin.shape if grid is None else grid.shape,
+            spacing=spacing,
+            unit=unit,
+            attachments={key: self._attachment(key) for key in self.attachments},
+            attachment_spacings=self._attachment_spacings(images),
+            mask=self._like_data(origin.mask),
+            noise=self._like_data(origin.noise),
+            notes=origin.notes,
+            sources={role: part.name for role, part in {**layers, **images}.items() if part},
+            view={"field": grid.placement.to_dict(), "data": self.data.placement.to_dict()}
+            if grid
+            else {},
+        )
+
+    def problem(self) -> Problem:
+        return problem_of(self.settings, self.inputs())
+
+    def smooth_steps(self, problem: Problem) -> Job[Array]:
+        """The picked smooth field, or a new one where none is picked."""
+        if self.smooth is not None:
+            return self.smooth.read()
+        from napari_edgerefine.reconstruction.starts import reconstruct_steps
+
+        start, device = self.settings.start, self.settings.device
+        return (yield from reconstruct_steps(problem, start, device=device))
+
+    def placement_for(self, problem: Problem) -> Placement:
+        """Where fields of this problem lie in the viewer."""
+        return self.grid.placement if self.grid else Placement.plain(problem.spacing, problem.unit)
+
+    def _attachment(self, key: str) -> Array:
+        values = self.attachments[key]
+        if isinstance(values, Snapshot):
+            return values.read()
+        views = self.data.placement.kept[0]
+        if key == "angles" and len(values) == self.data.whole_shape[views]:
+            return values[self.data.index[views]]
+        return values
+
+    def _attachment_spacings(self, images: Mapping[str, Snapshot]) -> dict[str, tuple[float, ...]]:
+        """An image is resampled only where both it and the field have a voxel size of their own."""
+        if self.settings.spacing is not None:
+            unit = self.settings.unit
+        elif self.grid is not None and self.grid.calibrated:
+            unit = self.grid.unit
+        else:
+            return {}
+        return {
+            key: convert_lengths(image.spacing, image.unit, unit)
+            for key, image in images.items()
+            if image.calibrated
+        }
+
+    def _like_data(self, values: Array | None) -> Array | None:
+        """The part of an array that came with the data which matches their chosen part."""
+        return None if values is None else replace(self.data, source=values, copied=False).read()
+
+    def _measured(self, marked: Array, valid: Array | None) -> Array:
+        if valid is None:
+            return marked
+        if marked.shape != valid.shape:
+            raise InputError(f"The mask has shape {marked.shape}; the data have {valid.shape}.")
+        both: Array = marked & valid
+        return both

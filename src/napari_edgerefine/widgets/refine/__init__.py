@@ -1,0 +1,1 @@
+"""The main dock: views of a `model.session.Session`."""

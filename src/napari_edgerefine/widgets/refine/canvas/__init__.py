@@ -1,0 +1,1 @@
+"""What the main dock draws in the viewer."""

@@ -1,0 +1,1 @@
+"""The main dock's tabs and their controls."""

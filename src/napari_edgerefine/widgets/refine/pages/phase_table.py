@@ -1,0 +1,88 @@
+"""Numeric fields for each phase's value and mode, and for the thresholds between them."""
+
+from typing import get_args
+
+from qtpy.QtCore import QSignalBlocker, Signal
+from qtpy.QtWidgets import QComboBox, QLineEdit
+
+from napari_edgerefine.refinement.levels import Levels
+from napari_edgerefine.widgets.common.controls import Rows, choice, narrow, row, text_label
+from napari_edgerefine.widgets.model.phases import Mode, Phases
+from napari_edgerefine.widgets.refine.pages.histogram import THRESHOLD_COLOUR, phase_colour
+
+_VALUE_HELP = "The phase's value. In italics it is an estimate; clear it to have it estimated."
+_MODE_HELP = (
+    "learned: one value, fitted from this start. fixed: exactly this value. "
+    "free: a value of its own in each voxel, for textured objects (level set only)."
+)
+
+
+class PhaseTable(Rows):
+    value_typed = Signal(int, str)
+    threshold_typed = Signal(int, str)
+    mode_chosen = Signal(int, str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: list[QLineEdit] = []
+        self.thresholds: list[QLineEdit] = []
+        self.modes: list[QComboBox] = []
+
+    def show_phases(self, phases: Phases, levels: Levels | None) -> None:
+        if len(self.values) != phases.count:
+            self._build(phases.count)
+        explicit = isinstance(phases.threshold, tuple)
+        values = phases.values if levels is None else levels.values
+        for edit, value, given in zip(self.values, values, phases.values, strict=True):
+            _show(edit, value, given is not None)
+        thresholds = levels.thresholds if levels else phases.threshold if explicit else ()
+        for index, edit in enumerate(self.thresholds):
+            _show(edit, thresholds[index] if index < len(thresholds) else None, explicit)
+        for box, mode in zip(self.modes, phases.modes, strict=True):
+            with QSignalBlocker(box):
+                box.setCurrentText(mode)
+
+    def _build(self, count: int) -> None:
+        self.clear()
+        self.values, self.thresholds, self.modes = [], [], []
+        for phase in range(count):
+            if phase:
+                edit = self._edit(
+                    "Values above it start in the next phase.", self.threshold_typed, phase - 1
+                )
+                self.thresholds.append(edit)
+                self._add_marked("Threshold", THRESHOLD_COLOUR, row(edit, narrow(text_label())))
+            self.values.append(self._edit(_VALUE_HELP, self.value_typed, phase))
+            self.modes.append(choice({mode: mode for mode in get_args(Mode)}, _MODE_HELP))
+            self.modes[-1].currentTextChanged.connect(
+                lambda mode, phase=phase: self.mode_chosen.emit(phase, mode)
+            )
+            self._add_marked(
+                f"Phase {phase}", phase_colour(phase), row(self.values[-1], self.modes[-1])
+            )
+
+    def _add_marked(self, title: str, colour: str, field: object) -> None:
+        label = self.add(title, field)
+        label.setStyleSheet(f"QLabel {{ border-left: 4px solid {colour}; padding-left: 2px; }}")
+
+    def _edit(self, tooltip: str, typed: Signal, index: int) -> QLineEdit:
+        edit = narrow(QLineEdit())
+        edit.setToolTip(tooltip)
+        edit.setPlaceholderText("automatic")
+
+        def finished() -> None:
+            # Leaving a field without typing must not turn its estimate into a given value.
+            if edit.isModified():
+                edit.setModified(False)
+                typed.emit(index, edit.text())
+
+        edit.editingFinished.connect(finished)
+        return edit
+
+
+def _show(edit: QLineEdit, value: float | None, given: bool) -> None:
+    edit.setText("" if value is None else f"{value:.6g}")
+    edit.setCursorPosition(0)
+    font = edit.font()
+    font.setItalic(not given)
+    edit.setFont(font)

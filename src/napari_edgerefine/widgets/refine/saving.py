@@ -1,0 +1,126 @@
+"""Saving a run or its parts, and settings, under names that the user gives."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtWidgets import QWidget
+
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.pipeline import Run
+from napari_edgerefine.widgets.common import dialogs
+from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.work.background import single_step
+from napari_edgerefine.widgets.model.work.request import Request
+
+
+def _write_report(path: Path, run: Run, *, overwrite: bool) -> None:
+    from napari_edgerefine.files.atomic import write_text
+    from napari_edgerefine.files.page import report_page
+
+    report = run.outcome.report
+    writers: dict[str, Callable[[], str]] = {
+        ".html": partial(report_page, run),
+        ".md": report.to_markdown,
+        ".json": report.to_json,
+    }
+    if path.suffix.lower() not in writers:
+        raise InputError(f"{path}: End the name of a report with one of {', '.join(writers)}.")
+    write_text(path, writers[path.suffix.lower()](), overwrite=overwrite)
+
+
+def _write_run(path: Path, run: Run, *, overwrite: bool) -> None:
+    from napari_edgerefine.files.runs import save_run
+
+    # File dialogs confirm the replacement of files only, so a folder is never replaced.
+    save_run(path, run, overwrite=False)
+
+
+def _write_objects(path: Path, run: Run, *, overwrite: bool) -> None:
+    from napari_edgerefine.files.objects import save_objects
+
+    save_objects(path, run, overwrite=overwrite)
+
+
+def _write_mesh(path: Path, run: Run, *, overwrite: bool) -> None:
+    from napari_edgerefine.files.meshes import save_mesh
+
+    save_mesh(path, run, overwrite=overwrite)
+
+
+@dataclass(frozen=True)
+class Export:
+    title: str
+    help: str
+    name: str
+    kinds: str
+    write: Callable[..., None]
+
+
+EXPORTS = (
+    Export(
+        "Report…",
+        "One web page with slices and plots, or Markdown, or JSON.",
+        "report.html",
+        "Report (*.html *.md *.json)",
+        _write_report,
+    ),
+    Export(
+        "Whole run…",
+        "A new folder with the result, the report, the inputs and the settings.",
+        "run",
+        "New folder (*)",
+        _write_run,
+    ),
+    Export(
+        "Objects…",
+        "A table of each object's volume, surface and centroid.",
+        "objects.csv",
+        "Table (*.csv)",
+        _write_objects,
+    ),
+    Export(
+        "Mesh…",
+        "The interfaces of a 3-D result as triangles.",
+        "interfaces.ply",
+        "Mesh (*.ply *.stl *.obj)",
+        _write_mesh,
+    ),
+)
+
+
+def export_run(parent: QWidget, worker: Worker, export: Export, run: Run, source: str) -> None:
+    mark = "" if run.outcome.accepted else "REFUSED-"
+    suggestion = f"{_file_stem(source)}-{mark}{export.name}"
+    _save(parent, worker, suggestion, export.kinds, partial(export.write, run=run))
+
+
+def export_settings(parent: QWidget, worker: Worker, request: Request) -> None:
+    def write(path: Path, *, overwrite: bool) -> None:
+        from napari_edgerefine.files.settings_files import save_settings
+
+        save_settings(path, request.settings, request.inputs_without_fields(), overwrite=overwrite)
+
+    _save(parent, worker, "settings.json", "Settings (*.json)", write)
+
+
+def _save(
+    parent: QWidget, worker: Worker, suggestion: str, kinds: str, write: Callable[..., None]
+) -> None:
+    chosen = dialogs.ask_save(parent, "Save", suggestion, kinds)
+    if chosen is None:
+        return
+    path = chosen if chosen.suffix else chosen.with_suffix(Path(suggestion).suffix)
+    # The dialog has asked about the name as typed, and about no other.
+    confirmed = path == chosen and path.is_file()
+    worker.start(
+        "Saving",
+        lambda: single_step("saving", partial(write, path, overwrite=confirmed)),
+        lambda _: worker.say(f"Saved {path}"),
+    )
+
+
+def _file_stem(name: str) -> str:
+    return re.sub(r"\W+", "-", name).strip("-")[:60] or "result"
