@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from benchmarks.instrument_cases import OPERATORS, Case, load
 from benchmarks.instrument_peer import CACHE, MODES
 from napari_edgerefine import LevelSet, metrics, refine
-from napari_edgerefine.refinement.methods import METHODS
+from napari_edgerefine.refinement.methods.registry import METHODS
 
 #: Our variants of the level set, beside nefi's default one.
 VARIANTS = {"grid": {"representation": "grid"}, "neural": {"representation": "neural"}}

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_edgerefine import Acceptance, Problem, operators, reconstruct, refine, samples
 from napari_edgerefine.metrics import psnr
-from napari_edgerefine.refinement.report import conclude
+from napari_edgerefine.refinement.report.report import conclude
 
 SHAPE = (96, 96)
 NOISES = (0.005, 0.01, 0.02, 0.05, 0.1)

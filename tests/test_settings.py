@@ -8,10 +8,10 @@ import pytest
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import BlurPhysics, ParallelBeam, ParallelPhysics, registry
 from napari_edgerefine.operators.physics import Setting
-from napari_edgerefine.refinement.acceptance import Acceptance
-from napari_edgerefine.refinement.level_set import LevelSet
-from napari_edgerefine.refinement.levels import VolumeFractions
-from napari_edgerefine.refinement.methods import METHODS
+from napari_edgerefine.refinement.methods.level_set.method import LevelSet
+from napari_edgerefine.refinement.methods.registry import METHODS
+from napari_edgerefine.refinement.phases.levels import VolumeFractions
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.settings import Settings
 
 CHOICES = [

@@ -16,7 +16,7 @@ from napari_edgerefine.files.runs import holds_run_of, read_report, require_room
 from napari_edgerefine.files.spreadsheets import Cell, csv_text
 from napari_edgerefine.pipeline import problem_of, run_steps
 from napari_edgerefine.progress import Job, Progress, portion
-from napari_edgerefine.refinement.report import Report
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.tiling.options import Tiling
 

@@ -13,8 +13,12 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.grids import block_sums, enlarge, shrink
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
-from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice, estimate_levels
-from napari_edgerefine.refinement.method import Method
+from napari_edgerefine.refinement.methods.base import Method
+from napari_edgerefine.refinement.phases.levels import (
+    LevelsChoice,
+    ThresholdChoice,
+    estimate_levels,
+)
 from napari_edgerefine.refinement.run import DEFAULT_METHOD
 from napari_edgerefine.refinement.setup import set_up
 

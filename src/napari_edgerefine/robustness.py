@@ -14,8 +14,8 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.metrics.betti import betti, components
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
-from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.method import Method
+from napari_edgerefine.refinement.methods.base import Method
+from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.run import DEFAULT_METHOD
 from napari_edgerefine.refinement.setup import set_up
 from napari_edgerefine.topology.fields import polynomial_field

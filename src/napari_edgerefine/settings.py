@@ -17,15 +17,15 @@ from napari_edgerefine.operators import registry
 from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.identity import IdentityPhysics
 from napari_edgerefine.operators.physics import Physics, Setting
-from napari_edgerefine.operators.shadows import air_support
+from napari_edgerefine.operators.xray.sinograms import air_support
 from napari_edgerefine.options import Options
 from napari_edgerefine.problem import NoiseModel, Problem, ResponseChoice
 from napari_edgerefine.reconstruction.starts import Start
-from napari_edgerefine.refinement.acceptance import Acceptance
-from napari_edgerefine.refinement.level_set import LevelSet
-from napari_edgerefine.refinement.levels import MOST_PHASES, VolumeFractions
-from napari_edgerefine.refinement.method import Method
-from napari_edgerefine.refinement.methods import METHODS
+from napari_edgerefine.refinement.methods.base import Method
+from napari_edgerefine.refinement.methods.level_set.method import LevelSet
+from napari_edgerefine.refinement.methods.registry import METHODS
+from napari_edgerefine.refinement.phases.levels import MOST_PHASES, VolumeFractions
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 FORMAT = 1
 OptionsT = TypeVar("OptionsT", bound=Options)

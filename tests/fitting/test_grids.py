@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from scipy import fft, ndimage
 
-from napari_edgerefine.fitting.cosines import Cosines
+from napari_edgerefine.fitting.dct import DCT
 from napari_edgerefine.fitting.grids import enlarge, shrink, slope, smoothed
 
 VALUES = np.random.default_rng(0).random((7, 10, 13)).astype(np.float32)
@@ -28,7 +28,7 @@ def test_a_ramp_survives_the_round_trip_on_an_odd_grid():
 
 
 def test_cosines_match_scipy():
-    cosines = Cosines(VALUES.shape, (1.0,) * 3, np.pi, TENSOR.device)
+    cosines = DCT(VALUES.shape, (1.0,) * 3, np.pi, TENSOR.device)
     modes = cosines.analyse(TENSOR[None])
     np.testing.assert_allclose(modes[0], fft.dctn(VALUES, norm="ortho"), atol=1e-4)
     np.testing.assert_allclose(cosines.synthesise(modes)[0], VALUES, atol=1e-5)

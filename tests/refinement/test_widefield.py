@@ -7,7 +7,7 @@ import pytest
 
 from napari_edgerefine import Acceptance, LevelSet, Problem, reconstruct, refine
 from napari_edgerefine.metrics import dice
-from napari_edgerefine.operators.blur_physics import BlurPhysics
+from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.physics import Setting
 
 FORM = BlurPhysics(psf="widefield", na=1.4, wavelength=461)

@@ -70,7 +70,7 @@ def disc():
 @pytest.fixture
 def ready(viewer, dock, disc):
     """The main dock, filled in for the blurred disc and set to take few steps."""
-    from napari_edgerefine.operators.blur_physics import BlurPhysics
+    from napari_edgerefine.operators.blur.form import BlurPhysics
 
     page = dock.data_page
     page.data.set_layer(viewer.add_image(disc.data.copy(), name="data"))

@@ -12,7 +12,7 @@ from napari_edgerefine import Problem, operators, refine
 from napari_edgerefine.errors import DivergedError
 from napari_edgerefine.operators import registry
 from napari_edgerefine.progress import Progress
-from napari_edgerefine.refinement.methods import METHODS, LevelSet
+from napari_edgerefine.refinement.methods.registry import METHODS, LevelSet
 from napari_edgerefine.widgets.refine.dock import find_dock
 
 

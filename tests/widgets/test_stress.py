@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 
-from napari_edgerefine.operators.blur_physics import BlurPhysics
+from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.widgets.refine.dock import open_dock
 
 

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.errors import DivergedError, InputError
 from napari_edgerefine.operators import ParallelBeam
-from napari_edgerefine.operators.geometry import Geometry
+from napari_edgerefine.operators.xray.geometry import Geometry
 from napari_edgerefine.progress import Progress
 from napari_edgerefine.widgets.common.controls import column
 from napari_edgerefine.widgets.common.worker import Worker
@@ -95,15 +95,15 @@ def test_closing_the_dock_stops_the_job(qtbot, ending):
 
 def test_cancel_reaches_into_the_building_of_a_projector(worker, wait, monkeypatch):
     scan, begun, chunks = ParallelBeam((256, 256), np.arange(0, 60, 1.5)), threading.Event(), []
-    shadows = Geometry.shadows
+    footprints = Geometry.footprints
 
     def after_cancel(*arguments):
         begun.set()
         chunks.append(cancelled.wait(10))
-        return shadows(*arguments)
+        return footprints(*arguments)
 
     cancelled = threading.Event()
-    monkeypatch.setattr(Geometry, "shadows", after_cancel)
+    monkeypatch.setattr(Geometry, "footprints", after_cancel)
     worker.start("Projecting", lambda: single_step("", lambda: scan(np.ones(scan.shape))), print)
     assert begun.wait(10)
     worker.cancel()

@@ -12,7 +12,7 @@ from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.files.images import require_image_name, write_image
 from napari_edgerefine.pipeline import problem_of
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
-from napari_edgerefine.refinement.report import Report
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.tiling.options import Tiling
 

@@ -16,7 +16,7 @@ from napari_edgerefine.files.scans import Scan, is_scan, loaded, open_scan
 from napari_edgerefine.files.settings_files import Recipe, read_attachment
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
-from napari_edgerefine.operators.projection_physics import ScanPhysics
+from napari_edgerefine.operators.xray.form import ScanPhysics
 from napari_edgerefine.settings import Inputs, Settings
 
 _GEOMETRY = ("source_origin", "source_detector", "pitch")

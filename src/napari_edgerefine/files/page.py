@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.pipeline import Run
-from napari_edgerefine.refinement.report import Report
+from napari_edgerefine.refinement.report.report import Report
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }

@@ -25,7 +25,7 @@ from napari_edgerefine.files.settings_files import (
     validated,
 )
 from napari_edgerefine.pipeline import Run
-from napari_edgerefine.refinement.report import Report
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.refinement.run import Outcome
 from napari_edgerefine.settings import FORMAT, Inputs, Settings, require_format, to_json
 

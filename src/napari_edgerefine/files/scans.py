@@ -11,8 +11,8 @@ from napari_edgerefine.arrays import Array, real_array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.reading import AnyPath, reading
 from napari_edgerefine.memory import require_memory
-from napari_edgerefine.operators.projection import SUPPORTED, angle_count_advice
-from napari_edgerefine.operators.projection_physics import FanPhysics, ParallelPhysics, ScanPhysics
+from napari_edgerefine.operators.xray.form import FanPhysics, ParallelPhysics, ScanPhysics
+from napari_edgerefine.operators.xray.projection import SUPPORTED, angle_count_advice
 from napari_edgerefine.pipeline import problem_of
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.settings import Inputs, Settings

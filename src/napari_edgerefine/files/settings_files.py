@@ -16,7 +16,7 @@ from napari_edgerefine.files.images import read_image, write_image
 from napari_edgerefine.files.reading import AnyPath, read_text, reading
 from napari_edgerefine.files.tables import TABLE_SUFFIXES, read_angles, read_points
 from napari_edgerefine.operators.physics import Physics, Setting
-from napari_edgerefine.operators.projection_physics import ScanPhysics
+from napari_edgerefine.operators.xray.form import ScanPhysics
 from napari_edgerefine.settings import Settings, first_fault, parse_json, to_json
 
 SETTINGS_NAME = "settings.json"

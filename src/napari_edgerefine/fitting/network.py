@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.adaptive import Parameters
+from napari_edgerefine.fitting.solvers.adam import Parameters
 
 WIDTH = 48
 HIDDEN_LAYERS = 2

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.data.fidelity import DataFidelity
 from napari_edgerefine.fitting.grids import shrink
-from napari_edgerefine.fitting.misfit import Misfit
-from napari_edgerefine.fitting.penalty import Variation
+from napari_edgerefine.fitting.priors import TotalVariation
 
 #: Below this many voxels a coarser grid saves less than it costs to set up.
 SMALL_GRID = 20_000
@@ -25,19 +25,19 @@ class Objective:
 
     `sides` are the voxel sides over the smallest one of the finest grid, `tv` and `l1` are per
     voxel of this grid, and the field is `floor` outside the `support`. `anchor` is the field at
-    which a nonlinear operator's stiffness is taken, and `noise_force` is the typical gradient that
-    noise exerts on a voxel of the finest grid. A `tilt` is a constant force on each voxel.
+    which a nonlinear operator's Lipschitz bound is taken, and `noise_gradient` is the typical
+    gradient of pure noise at a voxel of the finest grid. A `tilt` is a constant negative gradient.
     Coarse grids are cheap, so their descents get `patience` times the steps.
     """
 
-    misfit: Misfit
+    misfit: DataFidelity
     anchor: torch.Tensor
     sides: tuple[float, ...]
     tv: float
     l1: float
     support: torch.Tensor | None
     floor: float
-    noise_force: float
+    noise_gradient: float
     tilt: torch.Tensor | None = None
     patience: float = 1.0
 
@@ -50,26 +50,26 @@ class Objective:
         return tuple(1 / side for side in self.sides)
 
     @cached_property
-    def stiffness(self) -> torch.Tensor:
-        return self.misfit.stiffness(self.anchor)
+    def lipschitz(self) -> torch.Tensor:
+        return self.misfit.lipschitz(self.anchor)
 
     @cached_property
-    def curved(self) -> bool:
-        return self.misfit.curved(self.anchor)
+    def nonlinear(self) -> bool:
+        return self.misfit.nonlinear(self.anchor)
 
-    def variation(self, weight: float) -> Variation:
+    def variation(self, weight: float) -> TotalVariation:
         """Total variation, as sharp as it can be without slowing the descent."""
-        unit = float(Variation(weight, self.scales, 1.0).stiffness())
-        softness = unit / (VARIATION_SHARE * float(self.stiffness.mean()))
-        return Variation(weight, self.scales, min(max(softness, 0.005), 0.1))
+        unit = float(TotalVariation(weight, self.scales, 1.0).lipschitz())
+        softness = unit / (VARIATION_SHARE * float(self.lipschitz.mean()))
+        return TotalVariation(weight, self.scales, min(max(softness, 0.005), 0.1))
 
-    def pull_energy(self, field: torch.Tensor) -> torch.Tensor | float:
+    def penalty(self, field: torch.Tensor) -> torch.Tensor | float:
         """The ℓ1 penalty, less the work of the tilt."""
         energy = self.l1 and self.l1 * (field - self.misfit.units.inside(0.0)).abs().sum()
         return energy if self.tilt is None else energy - (self.tilt * field).sum()
 
-    def add_pull(self, field: torch.Tensor, gradient: torch.Tensor) -> None:
-        """Add the gradient of `pull_energy`."""
+    def add_penalty_gradient(self, field: torch.Tensor, gradient: torch.Tensor) -> None:
+        """Add the gradient of `penalty`."""
         if self.tilt is not None:
             gradient -= self.tilt
         if self.l1:
@@ -93,10 +93,10 @@ class Objective:
             return self, total
         unit = min(level.sides)
         sides = tuple(side / unit for side in level.sides)
-        force = level.misfit.noise_force(level.anchor)
+        force = level.misfit.noise_gradient(level.anchor)
         misfit = replace(level.misfit, ramp=None)
         return replace(
-            level, misfit=misfit, sides=sides, tv=level.tv / unit, noise_force=force
+            level, misfit=misfit, sides=sides, tv=level.tv / unit, noise_gradient=force
         ), total
 
     @cached_property
@@ -117,14 +117,14 @@ class Objective:
         # What a short arc leaves open is settled on the coarse grids or not at all.
         growth = 1.0 if block == 1 else 2.0 if misfit.operator.projects else 1.3
         coarse = Objective(
-            misfit.balanced(),
+            misfit.preconditioned(),
             shrink(self.anchor, factors),
             tuple(side * factor for side, factor in zip(self.sides, factors, strict=True)),
             self.tv * block,
             self.l1 * block,
             None if self.support is None else shrink(self.support.float(), factors) > 0,
             self.floor,
-            self.noise_force,
+            self.noise_gradient,
             None if self.tilt is None else shrink(self.tilt, factors) * block,
             self.patience * growth,
         )

@@ -11,10 +11,10 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.misfit import Misfit, Units
-from napari_edgerefine.fitting.noise import FLOOR, NoiseLaw, estimate_noise
+from napari_edgerefine.fitting.data.fidelity import DataFidelity, Units
+from napari_edgerefine.fitting.data.noise import FLOOR, NoiseLaw, estimate_noise
+from napari_edgerefine.fitting.data.nuisance import DetectorResponse, Drift, match_units
 from napari_edgerefine.fitting.objective import Objective
-from napari_edgerefine.fitting.response import DetectorResponse, Drift, match_units
 from napari_edgerefine.operators.base import LinearOperator, Operator
 from napari_edgerefine.problem import Problem
 
@@ -81,7 +81,7 @@ def prepare(
         lowest = min(float(data.mean(axis=0).min()), 0.0)
         drift = Drift(_pivot(data) if hardens else None, lowest, forced=problem.response != "auto")
     low, high = problem.bounds
-    misfit = Misfit(
+    misfit = DataFidelity(
         operator,
         units,
         torch.from_numpy(data).to(where),
@@ -95,7 +95,7 @@ def prepare(
         data_origin,
     )
     tv = problem.tv if known is None else known.tv
-    force = misfit.noise_force(anchor)
+    force = misfit.noise_gradient(anchor)
     objective = Objective(
         misfit,
         anchor,
@@ -109,8 +109,8 @@ def prepare(
     return objective, law
 
 
-def _default_tv(noise_force: float) -> float:
-    return max(TV_LEAST * noise_force, min(TV_MOST * noise_force, TV_PLAUSIBLE))
+def _default_tv(noise_gradient: float) -> float:
+    return max(TV_LEAST * noise_gradient, min(TV_MOST * noise_gradient, TV_PLAUSIBLE))
 
 
 def _try(operator: Operator, field: torch.Tensor, units: Units) -> None:

@@ -1,11 +1,11 @@
 from .betti import betti_error as betti_error
 from .betti import euler_characteristic as euler_characteristic
 from .centrelines import cl_dice as cl_dice
-from .fidelity import edge_f1 as edge_f1
-from .fidelity import psnr as psnr
-from .fidelity import ssim as ssim
 from .overlap import dice as dice
 from .overlap import iou as iou
 from .overlap import mcc as mcc
 from .overlap import volume_matched_iou as volume_matched_iou
+from .similarity import edge_f1 as edge_f1
+from .similarity import psnr as psnr
+from .similarity import ssim as ssim
 from .summary import score as score

@@ -2,9 +2,9 @@
 
 from numpy.typing import ArrayLike
 
-from napari_edgerefine.metrics.fidelity import edge_f1, psnr, ssim
 from napari_edgerefine.metrics.overlap import dice, iou, mcc, volume_matched_iou
 from napari_edgerefine.metrics.pairs import pair, unit_pair
+from napari_edgerefine.metrics.similarity import edge_f1, psnr, ssim
 
 
 def score(field: ArrayLike, truth: ArrayLike, threshold: float | None = None) -> dict[str, float]:

@@ -54,7 +54,7 @@ class ExplicitOperator(LinearOperator):
         return _product(field, self._normal, self.normal)
 
 
-class AdjointOperator(Operator):
+class AdjointStateOperator(Operator):
     """A nonlinear operator that gets its gradient from an adjoint solve, also for autograd."""
 
     @abstractmethod

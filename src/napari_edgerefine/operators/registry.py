@@ -10,15 +10,15 @@ from importlib.metadata import entry_points
 from typing import TypeVar
 
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.acoustics.photoacoustics import PhotoacousticsPhysics
 from napari_edgerefine.operators.base import Operator
-from napari_edgerefine.operators.blur_physics import BlurPhysics
-from napari_edgerefine.operators.diffuse_optics import DiffuseOpticsPhysics
+from napari_edgerefine.operators.blur.form import BlurPhysics
+from napari_edgerefine.operators.diffusion.diffuse_optics import DiffuseOpticsPhysics
+from napari_edgerefine.operators.diffusion.impedance import ImpedancePhysics
+from napari_edgerefine.operators.diffusion.thermography import ThermographyPhysics
 from napari_edgerefine.operators.identity import IdentityPhysics
-from napari_edgerefine.operators.impedance import ImpedancePhysics
-from napari_edgerefine.operators.photoacoustics import PhotoacousticsPhysics
 from napari_edgerefine.operators.physics import Physics, Setting
-from napari_edgerefine.operators.projection_physics import FanPhysics, ParallelPhysics
-from napari_edgerefine.operators.thermography import ThermographyPhysics
+from napari_edgerefine.operators.xray.form import FanPhysics, ParallelPhysics
 
 ENTRY_POINT_GROUP = "napari_edgerefine.physics"
 BUILT_IN: tuple[type[Physics], ...] = (

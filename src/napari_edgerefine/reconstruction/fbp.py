@@ -10,12 +10,12 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.angles import Coverage
-from napari_edgerefine.operators.convolution import fast_length
-from napari_edgerefine.operators.folding import partners_together, projector_for
-from napari_edgerefine.operators.geometry import Geometry
-from napari_edgerefine.operators.projection import Projection, rays_as_columns
-from napari_edgerefine.operators.shadows import filled_views
+from napari_edgerefine.operators.blur.convolution import fast_length
+from napari_edgerefine.operators.xray.angles import Coverage
+from napari_edgerefine.operators.xray.geometry import Geometry
+from napari_edgerefine.operators.xray.projection import Projection, rays_as_columns
+from napari_edgerefine.operators.xray.sinograms import filled_views
+from napari_edgerefine.operators.xray.symmetry import partners_together, projector_for
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.adaptive import Adaptive
-from napari_edgerefine.fitting.descent import descend
 from napari_edgerefine.fitting.network import CoordinateNetwork
+from napari_edgerefine.fitting.solvers.adam import Adam
+from napari_edgerefine.fitting.solvers.descent import descend
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job
 from napari_edgerefine.reconstruction.smooth import flat_objective
@@ -28,7 +28,7 @@ def neural_start_steps(problem: Problem, device: str) -> Job[Array]:
         return objective.confine(field, objective.floor)
 
     variation = objective.variation(objective.tv)
-    model = Adaptive(objective, network.parameters(RATE), draw, variation, ANNEALING)
+    model = Adam(objective, network.parameters(RATE), draw, variation, ANNEALING)
     yield from descend(model, misfit, STEPS, "Reconstructing")
     return misfit.units.array(model.result(), problem.data.dtype)
 

@@ -9,7 +9,7 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.preparation import Instrument, prepare
-from napari_edgerefine.fitting.voxels import smooth_fit
+from napari_edgerefine.fitting.solvers.fista import smooth_fit
 from napari_edgerefine.operators.base import LinearOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job

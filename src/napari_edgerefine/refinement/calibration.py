@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from napari_edgerefine.fitting.noise import NoiseLaw
+from napari_edgerefine.fitting.data.noise import NoiseLaw
+from napari_edgerefine.fitting.data.nuisance import DetectorResponse
 from napari_edgerefine.fitting.preparation import Instrument
-from napari_edgerefine.fitting.response import DetectorResponse
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
-from napari_edgerefine.refinement.acceptance import Acceptance, objections
-from napari_edgerefine.refinement.control import Continue
-from napari_edgerefine.refinement.level_set import LevelSet
-from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.measuring import Examiner
-from napari_edgerefine.refinement.phase_field import PhaseField
+from napari_edgerefine.refinement.methods.control import Continue
+from napari_edgerefine.refinement.methods.level_set.method import LevelSet
+from napari_edgerefine.refinement.methods.phase_field import PhaseField
+from napari_edgerefine.refinement.methods.tv_sharpen import TVSharpen
+from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
+from napari_edgerefine.refinement.report.sections import Table, number
 from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, Outcome, outcome_steps
 from napari_edgerefine.refinement.setup import set_up
-from napari_edgerefine.refinement.tables import Table, number
-from napari_edgerefine.refinement.tv_sharpen import TVSharpen
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance, objections
+from napari_edgerefine.refinement.verdict.examiner import Examiner
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.fitting.data.nuisance import DetectorResponse
 from napari_edgerefine.fitting.preparation import prepare
-from napari_edgerefine.fitting.response import DetectorResponse
 from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.problem import Problem
 

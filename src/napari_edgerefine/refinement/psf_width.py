@@ -6,12 +6,12 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.noise import estimate_noise
-from napari_edgerefine.operators.blur import Blur
+from napari_edgerefine.fitting.data.noise import estimate_noise
+from napari_edgerefine.operators.blur.operator import Blur
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
-from napari_edgerefine.refinement.level_set import LevelSet
-from napari_edgerefine.refinement.levels import LevelsChoice, estimate_levels
+from napari_edgerefine.refinement.methods.level_set.method import LevelSet
+from napari_edgerefine.refinement.phases.levels import LevelsChoice, estimate_levels
 from napari_edgerefine.refinement.setup import set_up
 
 MOST_VOXELS = 60_000

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, finish
-from napari_edgerefine.refinement.acceptance import Acceptance
 from napari_edgerefine.refinement.calibration import Calibration
-from napari_edgerefine.refinement.level_set import LevelSet
-from napari_edgerefine.refinement.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.measuring import Core, Examiner, Measured
-from napari_edgerefine.refinement.method import Method
-from napari_edgerefine.refinement.report import Report, conclude
+from napari_edgerefine.refinement.methods.base import Method
+from napari_edgerefine.refinement.methods.level_set.method import LevelSet
+from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
+from napari_edgerefine.refinement.report.report import Report, conclude
 from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
+from napari_edgerefine.refinement.verdict.examiner import Core, Examiner, Measured
 
 DEFAULT_METHOD = LevelSet()
 DEFAULT_ACCEPTANCE = Acceptance()

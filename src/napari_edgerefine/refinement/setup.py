@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.noise import NoiseLaw
+from napari_edgerefine.fitting.data.noise import NoiseLaw
 from napari_edgerefine.fitting.preparation import Instrument, prepare
 from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.refinement.acceptance import Acceptance
 from napari_edgerefine.refinement.calibration import Calibration
-from napari_edgerefine.refinement.levels import (
+from napari_edgerefine.refinement.methods.base import Candidate, Method, Task
+from napari_edgerefine.refinement.phases.levels import (
     Levels,
     LevelsChoice,
     ThresholdChoice,
     estimate_levels,
 )
-from napari_edgerefine.refinement.method import Candidate, Method, Task
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 
 @dataclass(frozen=True)

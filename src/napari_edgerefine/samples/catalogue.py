@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.blur import Blur
-from napari_edgerefine.operators.blur_physics import BlurPhysics
-from napari_edgerefine.operators.projection_physics import ParallelPhysics
+from napari_edgerefine.operators.blur.form import BlurPhysics
+from napari_edgerefine.operators.blur.operator import Blur
+from napari_edgerefine.operators.xray.form import ParallelPhysics
 from napari_edgerefine.samples import instruments
 from napari_edgerefine.samples.imaging import blurred, noisy, projected
 from napari_edgerefine.samples.sample import Sample

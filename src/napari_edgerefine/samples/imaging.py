@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.operators.blur import Boundary
-from napari_edgerefine.operators.projection import ParallelBeam
+from napari_edgerefine.operators.blur.operator import Boundary
+from napari_edgerefine.operators.xray.projection import ParallelBeam
 from napari_edgerefine.samples.scenes import Scene, block_means
 
 

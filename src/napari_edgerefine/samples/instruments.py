@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.operators.diffuse_optics import DiffuseOpticsPhysics
-from napari_edgerefine.operators.impedance import ImpedancePhysics
-from napari_edgerefine.operators.photoacoustics import PhotoacousticsPhysics
+from napari_edgerefine.operators.acoustics.photoacoustics import PhotoacousticsPhysics
+from napari_edgerefine.operators.diffusion.diffuse_optics import DiffuseOpticsPhysics
+from napari_edgerefine.operators.diffusion.impedance import ImpedancePhysics
+from napari_edgerefine.operators.diffusion.thermography import ThermographyPhysics
 from napari_edgerefine.operators.physics import Setting
 from napari_edgerefine.operators.probes import ProbedPhysics, front_array
-from napari_edgerefine.operators.thermography import ThermographyPhysics
 from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.samples.scenes import block_means
 

@@ -10,8 +10,8 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.files import runs
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.spreadsheets import Cell, csv_text
-from napari_edgerefine.refinement.evidence import Evidence
-from napari_edgerefine.refinement.report import Context, Report, conclude
+from napari_edgerefine.refinement.report.report import Context, Report, conclude
+from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.tiling.layout import Layout, Tile
 from napari_edgerefine.tiling.volume import Volume
 from napari_edgerefine.tiling.workspace import Workspace

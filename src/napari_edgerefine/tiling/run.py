@@ -18,7 +18,7 @@ from napari_edgerefine.files.reading import AnyPath, reading
 from napari_edgerefine.files.settings_files import read_json
 from napari_edgerefine.memory import available_bytes, estimate_bytes
 from napari_edgerefine.progress import Job, Progress, portion
-from napari_edgerefine.refinement.report import Context, Report
+from napari_edgerefine.refinement.report.report import Context, Report
 from napari_edgerefine.settings import Inputs, Settings, to_json
 from napari_edgerefine.tiling import schedulers, survey, tiles
 from napari_edgerefine.tiling.conclusion import write_conclusion

@@ -12,9 +12,9 @@ from napari_edgerefine.pipeline import START_SHARE, refined_steps
 from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
 from napari_edgerefine.refinement.calibration import Calibration
-from napari_edgerefine.refinement.evidence import Evidence
-from napari_edgerefine.refinement.report import Report
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.refinement.run import measure_steps
+from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.tiling.layout import Tile, within
 from napari_edgerefine.tiling.survey import is_void
 from napari_edgerefine.tiling.volume import Volume, measured

@@ -9,8 +9,8 @@ import numpy as np
 from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator
-from napari_edgerefine.operators.projection import Projection
-from napari_edgerefine.operators.projection_physics import ScanPhysics
+from napari_edgerefine.operators.xray.form import ScanPhysics
+from napari_edgerefine.operators.xray.projection import Projection
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.settings import Inputs, Settings
 

@@ -14,8 +14,8 @@ from napari_edgerefine.files import atomic, runs
 from napari_edgerefine.files.formats import ome_zarr
 from napari_edgerefine.files.reading import reading
 from napari_edgerefine.files.settings_files import read_json
-from napari_edgerefine.refinement.evidence import Evidence
-from napari_edgerefine.refinement.report import Context
+from napari_edgerefine.refinement.report.report import Context
+from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.settings import to_json
 from napari_edgerefine.tiling.layout import Layout, Tile
 

@@ -1,1 +1,1 @@
-"""The finite volumes and the solver that light, current and heat share."""
+"""Light, current and heat: three instruments, and the finite volumes that they share."""

@@ -134,7 +134,7 @@ def points_layer(
 
 
 def simulated_layers(key: str) -> list[LayerData]:
-    from napari_edgerefine.refinement.level_set import LevelSet
+    from napari_edgerefine.refinement.methods.level_set.method import LevelSet
     from napari_edgerefine.samples.catalogue import load
 
     sample = load(key)

@@ -9,7 +9,7 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job, Progress
-from napari_edgerefine.refinement.levels import Levels, VolumeFractions, estimate_levels
+from napari_edgerefine.refinement.phases.levels import Levels, VolumeFractions, estimate_levels
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 
 Mode: TypeAlias = Literal["learned", "fixed", "free"]

@@ -69,7 +69,7 @@ def preview_steps(request: Request, region: tuple[slice, ...]) -> Job[Array]:
 
 def centre_steps(request: Request) -> Job[float]:
     problem, _ = yield from _problem_steps(request)
-    from napari_edgerefine.operators.shadows import estimate_centre
+    from napari_edgerefine.operators.xray.sinograms import estimate_centre
 
     yield Progress("finding the rotation axis", 0)
     return estimate_centre(problem.data, problem.operator, problem.mask)

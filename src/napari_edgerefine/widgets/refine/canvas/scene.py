@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
-from napari_edgerefine.refinement.levels import MOST_PHASES
+from napari_edgerefine.refinement.phases.levels import MOST_PHASES
 from napari_edgerefine.widgets.common.layers import (
     TRANSIENT,
     add_output,

@@ -4,8 +4,8 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_edgerefine.refinement.acceptance import Acceptance
-from napari_edgerefine.refinement.methods import METHODS
+from napari_edgerefine.refinement.methods.registry import METHODS
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.settings import Settings
 from napari_edgerefine.widgets.common.controls import button, column, folded, page, row, text_label
 from napari_edgerefine.widgets.common.form_chooser import FormChooser

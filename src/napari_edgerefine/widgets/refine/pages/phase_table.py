@@ -5,7 +5,7 @@ from typing import get_args
 from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit
 
-from napari_edgerefine.refinement.levels import Levels
+from napari_edgerefine.refinement.phases.levels import Levels
 from napari_edgerefine.widgets.common.controls import Rows, choice, narrow, row, text_label
 from napari_edgerefine.widgets.model.phases import Mode, Phases
 from napari_edgerefine.widgets.refine.pages.histogram import THRESHOLD_COLOUR, phase_colour

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.refinement.levels import MOST_PHASES, Levels
+from napari_edgerefine.refinement.phases.levels import MOST_PHASES, Levels
 from napari_edgerefine.widgets.common import controls
 from napari_edgerefine.widgets.common.controls import Rows, button, column, narrow, row, tick_box
 from napari_edgerefine.widgets.common.layers import TRANSIENT, LayerPicker

@@ -1,0 +1,1 @@
+"""The one descent loop, and the kinds of step that it can take."""

@@ -1,0 +1,149 @@
+"""Fits in which every voxel is free, solved from coarse grids to fine ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import enlarge, shrink
+from napari_edgerefine.fitting.objective import Objective
+from napari_edgerefine.fitting.priors import TotalVariation
+from napari_edgerefine.fitting.solvers import quasi_newton
+from napari_edgerefine.fitting.solvers.descent import Momentum, descend
+from napari_edgerefine.progress import Job, Progress, portion, relay
+
+#: Steps per square root of the condition number.
+STEP_FACTOR = 1.7
+FEWEST_STEPS, MOST_STEPS = 40, 300
+#: A grid that starts from a coarser one's answer gets no more than this.
+FINISHING_STEPS = 25
+
+
+class FISTA:
+    """Accelerated projected gradient steps on a field between two bounds."""
+
+    warm_up = 0.0
+    uses_autograd = False
+    #: The curvature of any penalty that a subclass adds to the gradient.
+    added_lipschitz: float = 0.0
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: torch.Tensor,
+        variation: TotalVariation,
+        bounds: tuple[float, float],
+    ) -> None:
+        self.objective, self.variation, self.bounds = objective, variation, bounds
+        self.field = Momentum(self.project(start.clone()))
+
+    def render(self, fraction: float) -> torch.Tensor:
+        return self.field.ahead
+
+    def update(self, gradient: torch.Tensor) -> None:
+        field = self.field.ahead
+        self.variation.add_gradient(field, gradient)
+        self.objective.add_penalty_gradient(field, gradient)
+        lipschitz = self.objective.lipschitz + (self.variation.lipschitz() + self.added_lipschitz)
+        self.field.advance(self.project(gradient.mul_(-1 / lipschitz).add_(field)))
+
+    def project(self, field: torch.Tensor) -> torch.Tensor:
+        return self.objective.confine(field.clamp_(*self.bounds), self.objective.floor)
+
+    def result(self) -> torch.Tensor:
+        return self.field.value
+
+
+VoxelSolver = TypeVar("VoxelSolver", bound=FISTA)
+#: Builds the model of one grid from its start and the model of the grid before, if any.
+Builder = Callable[[Objective, "torch.Tensor", VoxelSolver | None], VoxelSolver]
+
+
+def coarse_to_fine(
+    objective: Objective,
+    start: torch.Tensor,
+    build: Builder[VoxelSolver],
+    steps: int,
+    stage: str,
+) -> Job[tuple[VoxelSolver, float]]:
+    """Fit on each grid of the pyramid in turn. Returns the best χ on the finest too."""
+    previous, done = None, 0.0
+    if objective.coarser is not None:
+        coarse, factors = objective.coarser
+        before, done = shrink(start, factors), 0.4
+        job = coarse_to_fine(coarse, before, build, steps, stage)
+        previous, _ = yield from relay(
+            portion(job, 0.0, done), partial(_enlarged, factors, objective.shape)
+        )
+        # Only the change is carried up, so that the start keeps its fine detail.
+        start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
+        steps = min(steps, FINISHING_STEPS)
+    model = build(objective, start, previous)
+    del start, previous
+    patience = objective.patience
+    job_here = descend(model, objective.misfit, round(steps * patience), stage, patience)
+    return model, (yield from portion(job_here, done, 1.0))
+
+
+def step_budget(objective: Objective) -> int:
+    """Steps for a descent from scratch.
+
+    An accelerated descent needs about the square root of the condition number, here the ratio of
+    the data's stiffness to the penalty that takes over where the data see nothing.
+    """
+    if objective.nonlinear:
+        return quasi_newton.for_grid(quasi_newton.STEPS, objective)
+    if objective.coarser is not None:
+        return step_budget(objective.coarser[0])
+    penalty = objective.tv / min(objective.sides)
+    ratio = float(objective.lipschitz.mean()) / penalty if penalty else math.inf
+    # What projections miss, they miss altogether, and there the penalty has far to go.
+    factor = STEP_FACTOR * (3 if objective.misfit.operator.projects else 1)
+    return round(min(max(factor * math.sqrt(ratio), FEWEST_STEPS), MOST_STEPS))
+
+
+def continue_fit(
+    objective: Objective, start: torch.Tensor, steps: int, stage: str
+) -> Job[tuple[FISTA | quasi_newton.QuasiNewton, float]]:
+    """The problem's own objective, with no knowledge of phases."""
+    if objective.nonlinear:
+        return quasi_newton.search_voxels(objective, start, steps, stage)
+
+    def build(level: Objective, field: torch.Tensor, _: FISTA | None) -> FISTA:
+        return FISTA(level, field, level.variation(level.tv), level.misfit.bounds)
+
+    return coarse_to_fine(objective, start, build, steps, stage)
+
+
+def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[torch.Tensor]:
+    """The smoothest field that explains the data."""
+    if objective.nonlinear:
+        job = quasi_newton.search_voxels(
+            objective, start, step_budget(objective), stage, softness=None
+        )
+        return (yield from job)[0].result()
+
+    def build(level: Objective, field: torch.Tensor, _: FISTA | None) -> FISTA:
+        smoothing = TotalVariation(level.tv, level.scales, None)
+        return FISTA(level, field, smoothing, level.misfit.bounds)
+
+    # A flat field has no roughness to scale the smoothing by, so the data take the first step.
+    start = start - objective.misfit.gradient(start) / objective.lipschitz
+    model, _ = yield from coarse_to_fine(objective, start, build, step_budget(objective), stage)
+    return model.result()
+
+
+def _enlarged(factors: Shape, shape: Shape, progress: Progress) -> Progress:
+    """A coarse grid's record, with a fine preview and without its χ, which differs."""
+    coarse = progress.preview
+    assert coarse is not None
+
+    def fine() -> Array:
+        return enlarge(torch.from_numpy(coarse()), factors, shape).numpy()
+
+    return replace(progress, fit=None, preview=fine)

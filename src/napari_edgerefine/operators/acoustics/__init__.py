@@ -1,0 +1,1 @@
+"""Photoacoustics, and the sound propagation behind it."""

@@ -1,0 +1,1 @@
+"""Blur by a point-spread function: the operator, its kernels and its form."""

@@ -1,0 +1,179 @@
+"""The form for blurred images: a measured, Gaussian or computed PSF."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from napari_edgerefine import units
+from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.blur import optics
+from napari_edgerefine.operators.blur.operator import Blur
+from napari_edgerefine.operators.physics import Attachment, Physics, Setting
+from napari_edgerefine.options import option
+
+# In wavelengths over NA: the most of a computed PSF that is kept to either side.
+_WIDEST = 60
+
+
+@dataclass(frozen=True)
+class BlurPhysics(Physics):
+    key = "blur"
+    title = "Blur (microscopy, camera)"
+    attachments = (
+        Attachment("psf", "PSF", "image", "An image of a point; needed for a measured PSF only."),
+    )
+    data_on_grid = True
+
+    psf: Literal["measured", "gaussian", "widefield", "confocal"] = option(
+        "measured", "Where the point-spread function comes from.", label="PSF type"
+    )
+    sigma: float = option(
+        1.5, "Gaussian PSF: σ along x and y, in the unit of the voxel size.", label="σ", minimum=0
+    )
+    sigma_z: float | None = option(
+        None, "Gaussian PSF: σ along z; the same as σ if not set.", label="σ along z", minimum=0
+    )
+    na: float = option(
+        1.4, "Computed PSF: the objective's numerical aperture.", label="NA", minimum=0, maximum=2
+    )
+    wavelength: float = option(
+        520.0,
+        "Computed PSF: the emission wavelength in nanometres.",
+        label="Emission (nm)",
+        minimum=100,
+        maximum=20_000,
+    )
+    index: float = option(
+        1.515,
+        "Computed PSF: the immersion medium's refractive index (air 1, water 1.33, oil 1.515).",
+        label="Refractive index",
+        minimum=1,
+        maximum=4,
+    )
+    excitation: float | None = option(
+        None,
+        "Confocal PSF: the excitation wavelength in nanometres; as the emission if not set.",
+        label="Excitation (nm)",
+        minimum=100,
+        maximum=20_000,
+        rare=True,
+    )
+    pinhole: float = option(
+        1.0,
+        "Confocal PSF: the pinhole's diameter in Airy units.",
+        label="Pinhole (AU)",
+        minimum=0,
+        maximum=20,
+        rare=True,
+    )
+    boundary: Literal["reflect", "zero"] = option(
+        "reflect", "Beyond its border the object goes on (reflect) or is dark (zero).", rare=True
+    )
+    repair_psf: bool = option(
+        True, "Measured PSF: remove its background and recentre it.", label="Repair PSF", rare=True
+    )
+
+    def unused(self) -> frozenset[str]:
+        lens = {"na", "wavelength", "index"}
+        needs = {
+            "measured": {"attachment:psf", "repair_psf"},
+            "gaussian": {"sigma", "sigma_z"},
+            "widefield": lens,
+            "confocal": lens | {"excitation", "pinhole"},
+        }
+        return frozenset().union(*needs.values()) - needs[self.psf]
+
+    def build(self, setting: Setting) -> Operator:
+        shape = field_shape(setting.data.shape)
+        if self.psf == "measured":
+            return self._measured(shape, setting)
+        if self.psf == "gaussian":
+            depth = self.sigma if self.sigma_z is None else self.sigma_z
+            sigmas = (depth, self.sigma, self.sigma)[-len(shape) :]
+            return Blur.gaussian(shape, sigmas, setting.spacing, self.boundary)
+        kernel = self._computed(shape, _spacing_in_nanometres(setting, len(shape)))
+        blur = Blur(shape, kernel, self.boundary, spacing=setting.spacing, repair=False)
+        blur.notes = (
+            f"The PSF is that of an ideal {self.psf} microscope: NA {self.na:g}, "
+            f"{self.wavelength:g} nm, refractive index {self.index:g}.",
+        )
+        if self.psf == "widefield" and self.boundary == "reflect" and len(shape) == 3:
+            blur.dark_level = _dark_level(setting.data)
+        return blur
+
+    def _measured(self, shape: Shape, setting: Setting) -> Blur:
+        if "psf" not in setting.attachments:
+            raise InputError(
+                "A measured PSF needs a PSF image. Pick one, or set the PSF type to gaussian, "
+                "widefield or confocal."
+            )
+        own = setting.attachment_spacings.get("psf")
+        trusted = own is None or _comparable(voxel_spacing(setting.spacing, len(shape)), own)
+        blur = Blur(
+            shape,
+            setting.attachments["psf"],
+            self.boundary,
+            spacing=setting.spacing,
+            psf_spacing=own if trusted else None,
+            repair=self.repair_psf,
+        )
+        if not trusted:
+            blur.notes += (
+                "Only one of image and PSF has a voxel size, so they are taken to share it.",
+            )
+        return blur
+
+    def _computed(self, shape: Shape, spacing: tuple[float, ...]) -> Array:
+        if not 0 < self.na < self.index:
+            raise InputError(
+                f"The NA is {self.na}; it must lie between 0 and the index, {self.index}."
+            )
+        resolution = self.wavelength / self.na
+        focal_depth = self.wavelength / (self.index - math.sqrt(self.index**2 - self.na**2))
+        if self.psf == "confocal":
+            depth, radius = 5 * focal_depth, (4 + self.pinhole) * resolution
+        else:
+            # Light from out of focus spreads over a cone, and never fades from a plane's sum.
+            # So beyond half the stack's depth, mirror images would add each source's haze again.
+            planes = shape[0] / (2 if self.boundary == "reflect" else 1)
+            depth = min(planes * spacing[0], 30 * focal_depth) if len(shape) == 3 else 0.0
+            cone = depth * math.tan(math.asin(self.na / self.index))
+            radius = min(cone + 12 * resolution, _WIDEST * resolution)
+        extents = np.array((depth, radius, radius)[-len(shape) :])
+        reaches = np.minimum(extents / spacing, np.array(shape) - 1)
+        taps = [2 * int(reach) + 1 for reach in reaches]
+        lens = {"na": self.na, "wavelength": self.wavelength, "index": self.index}
+        if self.psf == "widefield":
+            return optics.widefield_psf(taps, spacing, **lens)
+        return optics.confocal_psf(
+            taps, spacing, excitation=self.excitation, pinhole=self.pinhole, **lens
+        )
+
+
+def _dark_level(stack: Array) -> float:
+    """The camera's offset, at most. A fit that may go lower takes it for faint matter's haze."""
+    from scipy import ndimage
+
+    planes = np.asarray(stack[:: max(len(stack) // 8, 1)], float)
+    means = ndimage.uniform_filter(np.nan_to_num(planes, nan=0, posinf=0, neginf=0), (1, 7, 7))
+    return max(float(np.quantile(means, 1e-3)), 0.0)
+
+
+def _spacing_in_nanometres(setting: Setting, ndim: int) -> tuple[float, ...]:
+    if setting.spacing is None or not units.is_length(setting.unit):
+        raise InputError(
+            "A computed PSF needs the voxel size and its unit (nm, µm or mm), but the unit is "
+            f"{setting.unit or 'not set'}. Set the image's scale and unit."
+        )
+    return units.converted(voxel_spacing(setting.spacing, ndim), setting.unit, "nm")
+
+
+def _comparable(spacing: tuple[float, ...], psf_spacing: tuple[float, ...]) -> bool:
+    """A scale of 1 mostly means that nobody set it, unless the other one looks like binning."""
+    if {1.0} not in (set(spacing), set(psf_spacing)):
+        return True
+    return {*spacing, *psf_spacing} <= {0.25, 0.5, 1.0, 2.0, 3.0, 4.0}

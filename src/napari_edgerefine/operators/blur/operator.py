@@ -1,0 +1,188 @@
+"""Blur by a point-spread function."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from functools import reduce
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.base import Coarse, Operator
+from napari_edgerefine.operators.blur import psf as kernels
+from napari_edgerefine.operators.blur.convolution import Mirrors, plan
+from napari_edgerefine.operators.explicit import ExplicitOperator
+
+Boundary: TypeAlias = Literal["reflect", "zero"]
+
+# The share of a voxel's light that may fall beyond the margin.
+_UNFELT = 1e-3
+# In σ: the middle of such a block is only faintly seen from outside it.
+_HELD_OUT_WIDTH = 2.5
+
+
+class Blur(ExplicitOperator):
+    """Convolution with a PSF whose centre is `psf.shape // 2`, as in `scipy.ndimage.convolve`.
+
+    Parameters
+    ----------
+    shape
+        The shape of the image.
+    psf
+        Any size and scale. A clean, centred PSF is only normalised. Otherwise its background is
+        removed and it is recentred; `notes` says what was done, and `psf` holds the kernel used.
+    boundary
+        "reflect" mirrors the image at its faces; "zero" takes all beyond them to be dark.
+    spacing, psf_spacing
+        The voxel sizes of the image and the PSF. The PSF is resampled where they differ.
+    repair
+        False leaves the PSF's background and position as they are.
+    """
+
+    name = "blur"
+    response = "linear"
+    psf: Array
+    #: Per axis, the σ in voxels of a Gaussian that is as wide at half its height.
+    width: tuple[float, ...]
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        psf: ArrayLike,
+        boundary: Boundary = "reflect",
+        *,
+        spacing: float | Sequence[float] | None = None,
+        psf_spacing: float | Sequence[float] | None = None,
+        repair: bool = True,
+    ) -> None:
+        if boundary not in get_args(Boundary):
+            raise InputError(f"The boundary is {boundary!r}; choose 'reflect' or 'zero'.")
+        sizes = field_shape(shape)
+        self.boundary: Boundary = boundary
+        self.spacing = None if spacing is None else voxel_spacing(spacing, len(sizes))
+        steps = _steps(voxel_spacing(spacing, len(sizes)), psf_spacing)
+        kernel, self.notes = kernels.prepared(psf, len(sizes), steps, repair=repair)
+        if any(taps > size + 1 for taps, size in zip(kernel.shape, sizes, strict=True)):
+            self.notes += ("The PSF is larger than the image; all of it is applied.",)
+        self._place(kernel, sizes, sizes, ((boundary == "reflect",) * 2,) * len(sizes))
+
+    @classmethod
+    def gaussian(
+        cls,
+        shape: Sequence[int],
+        sigma: float | Sequence[float],
+        spacing: float | Sequence[float] | None = None,
+        boundary: Boundary = "reflect",
+    ) -> Blur:
+        """A Gaussian blur, with `sigma` in the unit of `spacing`: one value, or one per axis."""
+        sizes = field_shape(shape)
+        sigmas = np.atleast_1d(np.asarray(sigma, dtype=float))
+        if sigmas.shape not in ((1,), (len(sizes),)) or not (sigmas >= 0).all():
+            raise InputError(
+                f"The width is {sigma}; give one σ, zero or above, for each of {len(sizes)} axes."
+            )
+        sigmas = sigmas / voxel_spacing(spacing, len(sizes))
+        if (sigmas > max(sizes)).any():
+            raise InputError(
+                f"A width of {sigma} is {sigmas.max():.4g} voxels, more than the whole image. "
+                "Give it in the unit of the voxel size."
+            )
+        kernels.check_size(8 * sigmas + 1)
+        kernel = reduce(np.multiply.outer, [_bell(width) for width in sigmas])
+        blur = cls(sizes, kernel, boundary, spacing=spacing, repair=False)
+        blur.notes = ()
+        return blur
+
+    def _place(self, kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> None:
+        self.psf, self.width = kernel, kernels.widths(kernel)
+        self.nonnegative = bool(kernel.clip(max=0).sum() > -0.02 * kernel.sum())
+        self.shape, self.data_shape, self._mirrors = shape, data_shape, mirrors
+        self._convolution = plan(kernel, shape, data_shape, mirrors)
+
+    def _forward(self, field: torch.Tensor) -> torch.Tensor:
+        return self._convolution.forward(field)
+
+    def _adjoint(self, data: torch.Tensor) -> torch.Tensor:
+        return self._convolution.adjoint(data)
+
+    def _normal(self, field: torch.Tensor) -> torch.Tensor:
+        return self._convolution.normal(field)
+
+    def held_out(self) -> Array:
+        """One block, at a random place, from each cell of eight or nine blocks."""
+        long_axes = sum(size >= 4 for size in self.data_shape)
+        if not long_axes:
+            return np.resize(np.arange(8) == 0, self.data_shape)
+        per_cell = {1: 8, 2: 3, 3: 2}[long_axes]
+        cells, places, counts = [], [], []
+        for size, width in zip(self.data_shape, self.width, strict=True):
+            count = min(per_cell, size) if size >= 4 else 1
+            side = int(np.clip(round(_HELD_OUT_WIDTH * width), 1, max(size // (2 * count), 1)))
+            blocks = np.arange(size) // side
+            cells.append(blocks // count)
+            places.append(blocks % count)
+            counts.append(count)
+        draws = np.random.default_rng(0)
+        hidden = np.ones(self.data_shape, bool)
+        for place, count in zip(np.ix_(*places), counts, strict=True):
+            chosen = draws.integers(count, size=[cell[-1] + 1 for cell in cells], dtype=np.int8)
+            hidden &= chosen[np.ix_(*cells)] == place
+        return hidden
+
+    def coarsened(self, factors: Shape) -> Coarse | None:
+        shape = tuple(-(-size // f) for size, f in zip(self.shape, factors, strict=True))
+        data_shape = tuple(size // f for size, f in zip(self.data_shape, factors, strict=True))
+        if not min(data_shape):
+            return None
+        coarse = copy.copy(self)
+        coarse._place(kernels.resampled(self.psf, factors), shape, data_shape, self._mirrors)
+        if self.spacing is not None:
+            coarse.spacing = tuple(size * f for size, f in zip(self.spacing, factors, strict=True))
+        return Coarse(coarse, tuple(factors))
+
+    def margin(self) -> tuple[int | None, ...]:
+        return tuple(kernels.reaches(self.psf, _UNFELT))
+
+    def cropped(self, region: tuple[slice, ...]) -> tuple[Operator, tuple[slice, ...]]:
+        """The object goes on beyond a cut, so cut faces are mirrored whatever the boundary."""
+        spans = [range(size)[cut] for cut, size in zip(region, self.shape, strict=True)]
+        data_spans = [range(size)[cut] for cut, size in zip(region, self.data_shape, strict=True)]
+        mirrors = tuple(
+            (first or span.start > 0, last or span.stop < size)
+            for (first, last), span, size in zip(self._mirrors, spans, self.shape, strict=True)
+        )
+        part = copy.copy(self)
+        part._place(self.psf, tuple(map(len, spans)), tuple(map(len, data_spans)), mirrors)
+        return part, region
+
+    def working_bytes(self) -> int:
+        return self._convolution.working_bytes
+
+    def shape_advice(self, found: Shape) -> str:
+        return "A blurred image has the shape of the field; pick one frame and one channel."
+
+
+def _bell(sigma: float) -> Array:
+    reach = int(4 * sigma + 0.5)
+    bell: Array = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1)) ** 2)
+    return bell
+
+
+def _steps(spacing: tuple[float, ...], psf_spacing: float | Sequence[float] | None) -> list[float]:
+    if psf_spacing is None:
+        return [1.0] * len(spacing)
+    # A 2-D PSF of a stack has no size of its own along z.
+    own = voxel_spacing(psf_spacing, 2 if np.size(psf_spacing) == 2 else len(spacing))
+    own = spacing[: len(spacing) - len(own)] + own
+    steps = [size / psf_size for size, psf_size in zip(spacing, own, strict=True)]
+    if not all(1 / 12 < step < 100 for step in steps):
+        raise InputError(
+            f"The PSF's voxel size {own} is far from the image's {spacing}. "
+            "Give both in the same unit."
+        )
+    return steps

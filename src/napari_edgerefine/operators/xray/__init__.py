@@ -1,0 +1,1 @@
+"""X-ray projection: geometry, projector, operators and their forms."""

@@ -1,0 +1,272 @@
+"""X-ray projections in parallel and fan beam, of one slice or a stack of slices."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_edgerefine.arrays import Array, Shape, field_shape
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.base import Coarse, Operator
+from napari_edgerefine.operators.explicit import ExplicitOperator
+from napari_edgerefine.operators.xray.angles import Coverage, checked_angles
+from napari_edgerefine.operators.xray.geometry import Geometry
+from napari_edgerefine.operators.xray.symmetry import AnyProjector, projector_for
+
+SUPPORTED = (
+    "Cone-beam volumes are not supported. The supported geometries are parallel beam and fan "
+    "beam, of one slice or a stack of separate slices; the middle row of a cone-beam scan is a fan."
+)
+# A pixel this many bins wide means that pixel and pitch were given in different units.
+_MOST_TAPS = 64
+
+
+class Projection(ExplicitOperator):
+    """Line integrals, as `(views, bins)` or `(views, slices, bins)`."""
+
+    response = "hardening"
+    nonnegative = projects = True
+    natural_bounds = (0.0, None)
+    spacing: tuple[float, ...]
+    geometry: Geometry
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        angles_deg: ArrayLike,
+        pixel: float,
+        bins: int | None,
+        pitch: float,
+        centre: float | None,
+        divergence: float = 0.0,
+    ) -> None:
+        sizes = field_shape(shape)
+        bins = sizes[-1] if bins is None else bins
+        _check_positive(pixel=pixel, pitch=pitch, bins=bins)
+        if bins != int(bins):
+            raise InputError(f"The number of bins is {bins}; give a whole number.")
+        centre = (bins - 1) / 2 if centre is None else float(centre)
+        if not -0.5 <= centre <= bins - 0.5:
+            raise InputError(
+                f"The rotation centre is {centre}, off the detector. Give it as a bin number from "
+                f"0 to {bins - 1}; the middle is {(bins - 1) / 2}."
+            )
+        down, right = (pixel * (np.arange(size) - (size - 1) / 2) for size in sizes[-2:])
+        angles = checked_angles(angles_deg)
+        geometry = Geometry(
+            -down, right, (pixel, pixel), angles, int(bins), pitch, centre, divergence
+        )
+        _check_proportions(geometry)
+        self.spacing = (float(pixel),) * len(sizes)
+        self._place(projector_for(geometry), sizes[:-2], sizes[:-2])
+
+    def _place(self, projector: AnyProjector, slices: Shape, measured_slices: Shape) -> None:
+        self._projector, self.geometry = projector, projector.geometry
+        self.shape = (*slices, self.geometry.y.size, self.geometry.x.size)
+        self.data_shape = (self.geometry.angles_deg.size, *measured_slices, self.geometry.bins)
+        self._slices = math.prod(measured_slices)
+        self._coarse: dict[Shape, Coarse] = {}
+
+    @property
+    def angles_deg(self) -> Array:
+        return self.geometry.angles_deg.copy()
+
+    @property
+    def centre(self) -> float:
+        """The bin on which the rotation axis falls."""
+        return self.geometry.centre
+
+    def with_centre(self, centre: float) -> Self:
+        """The same scan with the rotation axis on another bin."""
+        moved = copy.copy(self)
+        projector = projector_for(replace(self.geometry, centre=float(centre)))
+        moved._place(projector, self.shape[:-2], self.data_shape[1:-1])
+        return moved
+
+    def _forward(self, field: torch.Tensor) -> torch.Tensor:
+        rays = self._projector.forward(self._columns(field))
+        views = rays.view(self.data_shape[0], self.geometry.bins, self._slices)
+        return views.transpose(1, 2).contiguous().view(self.data_shape)
+
+    def _adjoint(self, data: torch.Tensor) -> torch.Tensor:
+        return self._field(self._projector.adjoint(rays_as_columns(data)))
+
+    def _normal(self, field: torch.Tensor) -> torch.Tensor:
+        return self._field(self._projector.adjoint(self._projector.forward(self._columns(field))))
+
+    def _columns(self, field: torch.Tensor) -> torch.Tensor:
+        return field.reshape(-1, self.geometry.pixels)[: self._slices].T.contiguous()
+
+    def _field(self, columns: torch.Tensor) -> torch.Tensor:
+        slices = columns.T.contiguous()
+        if unmeasured := math.prod(self.shape[:-2]) - self._slices:
+            slices = torch.nn.functional.pad(slices, (0, 0, 0, unmeasured))
+        return slices.view(self.shape)
+
+    def held_out(self) -> Array:
+        hidden = Coverage(self.geometry.angles_deg).held_out()
+        return hidden.reshape(-1, *(1,) * (len(self.shape) - 1))
+
+    def coarsened(self, factors: Shape) -> Coarse | None:
+        factors = tuple(factors)
+        if factors in self._coarse:
+            return self._coarse[factors]
+        geometry, (*depth, rows, columns) = self.geometry, factors
+        voxel = min(rows * geometry.pixel[0], columns * geometry.pixel[1])
+        bins = max(int(voxel / geometry.pitch + 0.25), 1) if rows * columns > 1 else 1
+        views = self._views_within(voxel) if rows * columns > 1 else 1
+        data_factors = (views, *depth, bins)
+        sizes = [size // f for size, f in zip(self.data_shape, data_factors, strict=True)]
+        if not min(sizes):
+            return None
+        coarse = copy.copy(self)
+        coarse._place(
+            projector_for(geometry.coarsened(rows, columns, views, bins)),
+            tuple(-(-size // f) for size, f in zip(self.shape, depth, strict=False)),
+            tuple(sizes[1:-1]),
+        )
+        coarse.spacing = tuple(size * f for size, f in zip(self.spacing, factors, strict=True))
+        return self._coarse.setdefault(factors, Coarse(coarse, data_factors))
+
+    def _views_within(self, distance: float) -> int:
+        """How many successive views pass before the rim of the field has moved by `distance`."""
+        angles = self.geometry.angles_deg
+        rim = max(np.ptp(self.geometry.x), np.ptp(self.geometry.y)) / 2
+        travel = rim * np.deg2rad(np.abs(np.diff(angles)).max(initial=0))
+        return int(np.clip(distance / travel, 1, max(angles.size // 16, 1))) if travel else 1
+
+    def directions_seen(self) -> float:
+        directions = np.sort(self.angles_deg % 180)
+        return 1 - float(np.diff(directions, append=directions[0] + 180).max()) / 180
+
+    def margin(self) -> tuple[int | None, ...]:
+        return (0, None, None)[-len(self.shape) :]
+
+    def cropped(self, region: tuple[slice, ...]) -> tuple[Operator, tuple[slice, ...]]:
+        """A slab of whole slices. It shares this operator's matrices."""
+        sizes = tuple(len(range(size)[cut]) for cut, size in zip(region, self.shape, strict=True))
+        if sizes[-2:] != self.shape[-2:]:
+            raise InputError(
+                "Every ray crosses its whole slice, so a scan can be cut along z only."
+            )
+        measured = tuple(len(range(self._slices)[cut]) for cut in region[:-2])
+        slab = copy.copy(self)
+        slab._place(self._projector, sizes[:-2], measured)
+        return slab, (slice(0, self.data_shape[0]), *region[:-2], slice(0, self.geometry.bins))
+
+    def working_bytes(self) -> int:
+        return self._projector.working_bytes + 8 * math.prod(self.shape)
+
+    def shape_advice(self, found: Shape) -> str:
+        layout = "(views, slices, bins)" if len(self.shape) == 3 else "(views, bins)"
+        expected = self.data_shape
+        if sorted(found) == sorted(expected):
+            return f"The sinogram looks transposed: store it as {layout} = {expected}."
+        if len(found) != len(expected):
+            advice = f"A field of shape {self.shape} needs projections as {layout}."
+            return f"{advice} {SUPPORTED}" if len(found) == 3 else advice
+        if found[0] != expected[0]:
+            return angle_count_advice(expected[0], found)
+        if found[-1] != expected[-1]:
+            return f"The detector has {found[-1]} bins: pass bins={found[-1]}."
+        return f"Each of the field's slices needs one detector row. {SUPPORTED}"
+
+
+class ParallelBeam(Projection):
+    """Parallel-beam projections.
+
+    With `x = (col − c) · pixel`, `y = (c − row) · pixel` and `c = (n − 1) / 2`, a point falls on
+    bin `centre + (x cos t + y sin t) / pitch`. `bins` defaults to the image's width, `pitch` to
+    `pixel`, and `centre` to the middle of the detector.
+    """
+
+    name = "parallel-beam projection"
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        angles_deg: ArrayLike,
+        pixel: float = 1.0,
+        bins: int | None = None,
+        pitch: float | None = None,
+        centre: float | None = None,
+    ) -> None:
+        super().__init__(shape, angles_deg, pixel, bins, pixel if pitch is None else pitch, centre)
+
+
+class FanBeam(Projection):
+    """Fan-beam projections on a flat detector. Each slice of a stack is a fan of its own.
+
+    A point falls on bin `centre + (x cos t + y sin t) · source_detector / (L · pitch)`, where
+    `L = source_origin − x sin t + y cos t`. `pitch` is the size of a bin on the detector, and
+    defaults to the magnified `pixel`. The rest is as in `ParallelBeam`.
+    """
+
+    name = "fan-beam projection"
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        angles_deg: ArrayLike,
+        pixel: float = 1.0,
+        bins: int | None = None,
+        pitch: float | None = None,
+        *,
+        source_origin: float,
+        source_detector: float,
+        centre: float | None = None,
+    ) -> None:
+        _check_positive(source_origin=source_origin, source_detector=source_detector)
+        if source_detector < source_origin:
+            raise InputError(
+                f"The detector ({source_detector} from the source) is nearer than the rotation "
+                f"axis ({source_origin}). Measure both distances from the source."
+            )
+        if pitch is not None:
+            _check_positive(pitch=pitch)
+        at_axis = pixel if pitch is None else pitch * source_origin / source_detector
+        super().__init__(shape, angles_deg, pixel, bins, at_axis, centre, 1 / source_origin)
+        if len(self.shape) == 3:
+            self.notes = (f"Each slice was taken as a fan of its own. {SUPPORTED}",)
+
+
+def rays_as_columns(data: torch.Tensor) -> torch.Tensor:
+    """Projections as `(views · bins, slices)`."""
+    views = data.reshape(data.shape[0], -1, data.shape[-1])
+    return views.transpose(1, 2).contiguous().view(-1, views.shape[1])
+
+
+def angle_count_advice(angles: int, found: Shape) -> str:
+    """Why so many angles do not go with projections of shape `found`."""
+    advice = f"There are {angles} angles for {found[0]} views; give one angle per view."
+    if angles in found[1:]:
+        views_first = list(found)
+        views_first.insert(0, views_first.pop(found.index(angles)))
+        advice += f" The sinogram looks transposed: the expected shape is {tuple(views_first)}."
+    return advice
+
+
+def _check_positive(**values: float) -> None:
+    for name, value in values.items():
+        if np.ndim(value) or not 0 < value < math.inf:
+            raise InputError(f"The {name} is {value}; give one positive number.")
+
+
+def _check_proportions(geometry: Geometry) -> None:
+    if geometry.divergence * (geometry.radius + max(geometry.pixel)) >= 1:
+        raise InputError(
+            f"The source, {1 / geometry.divergence:g} from the axis, lies inside the field, which "
+            f"reaches to {geometry.radius:.4g}. Give the pixel and the distances in the same unit."
+        )
+    if geometry.taps > _MOST_TAPS:
+        raise InputError(
+            f"One pixel's shadow covers up to {geometry.taps} detector bins. Give the pixel, the "
+            "pitch and the distances in the same unit, or bin the detector."
+        )

@@ -1,0 +1,124 @@
+"""What every method is given, and what it returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.fitting.objective import Objective
+from napari_edgerefine.fitting.solvers.fista import continue_fit, step_budget
+from napari_edgerefine.options import Options, option
+from napari_edgerefine.progress import Job
+
+
+@dataclass(frozen=True)
+class Task:
+    """A smooth field and its phases in working units, in which the phases span a length of one."""
+
+    objective: Objective
+    smooth: torch.Tensor
+    values: tuple[float, ...]
+    thresholds: tuple[float, ...]
+    fit_tolerance: float
+    #: Set where the phase values and feature sizes were learned elsewhere and must be kept.
+    feature_sizes: tuple[float, ...] | None = None
+
+    def value_tensor(self) -> torch.Tensor:
+        return self.smooth.new_tensor(self.values)
+
+    def continued(self, steps: int, stage: str) -> Job[tuple[torch.Tensor, float]]:
+        """The control and its best χ. It is fitted once, as a level set may start from it too."""
+        if steps not in self._continued:
+            model, best = yield from continue_fit(self.objective, self.smooth, steps, stage)
+            self._continued[steps] = model.result(), best
+        return self._continued[steps]
+
+    @cached_property
+    def _continued(self) -> dict[int, tuple[torch.Tensor, float]]:
+        return {}
+
+    def penalty_budget(self) -> float:
+        """The energy that an added penalty may have at the smooth field.
+
+        A descent from a converged fit can raise the misfit by no more than this, which is what
+        the fit rule tolerates. A fit that stopped early counts as if it were at the noise floor.
+        """
+        misfit = self.objective.misfit
+        floor = min(misfit.chi(self.smooth), 1.0) ** 2 * misfit.count / 2
+        return (self.fit_tolerance**2 - 1) * floor
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method's answer in working units. `best_chi` is its best fit while it was still soft."""
+
+    field: torch.Tensor
+    labels: torch.Tensor
+    values: torch.Tensor
+    best_chi: float
+    #: The level set's length scale per interface, in units of the smallest voxel side.
+    feature_sizes: tuple[float, ...] = ()
+
+
+def nearest_phases(field: torch.Tensor, values: torch.Tensor, best_chi: float) -> Candidate:
+    """A continuous field, with each voxel labelled by the nearest phase value."""
+    labels = torch.zeros_like(field, dtype=torch.uint8)
+    for midpoint in (values[1:] + values[:-1]) / 2:
+        labels += field > midpoint
+    return Candidate(field, labels, values, best_chi)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(Options, ABC):
+    key: ClassVar[str]
+    title: ClassVar[str]
+
+    steps: int | None = option(
+        None,
+        "The most steps per stage. Left automatic, it follows from how ill-posed the problem is.",
+        label="Steps",
+        minimum=1,
+        maximum=100_000,
+        rare=True,
+    )
+
+    @abstractmethod
+    def sharpen(self, task: Task) -> Job[Candidate]: ...
+
+    @property
+    def hides_false_prior(self) -> bool:
+        """Whether the field can leave a white residual even for an object without edges."""
+        return True
+
+    def budget(self, task: Task) -> int:
+        return self.steps or step_budget(task.objective)
+
+    def check_phases(self, count: int) -> None:
+        """Refuse settings that name a phase which does not exist."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseMethod(Method):
+    """A method that learns the phase values, apart from those in `fixed_phases`."""
+
+    fixed_phases: tuple[int, ...] = ()
+
+    def check_phases(self, count: int) -> None:
+        check_indices("fixed_phases", self.fixed_phases, count)
+
+    def learned(self, task: Task) -> torch.Tensor:
+        """One for each phase whose value is learned, zero for the others."""
+        phases = range(len(task.values))
+        fixed = self.fixed_phases if task.feature_sizes is None else phases
+        return task.smooth.new_tensor([phase not in fixed for phase in phases])
+
+
+def check_indices(name: str, phases: tuple[int, ...], count: int) -> None:
+    if not isinstance(phases, tuple | list) or any(phase not in range(count) for phase in phases):
+        raise InputError(
+            f"{name} is {phases!r}; give a tuple of phase numbers from 0 to {count - 1}."
+        )

@@ -1,0 +1,1 @@
+"""The level set, which is the default method. `method` states its mathematics."""

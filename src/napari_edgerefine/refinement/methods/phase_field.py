@@ -1,0 +1,87 @@
+"""The phase field."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.solvers.descent import descend
+from napari_edgerefine.fitting.solvers.quasi_newton import QuasiNewton, Unknown
+from napari_edgerefine.options import option
+from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.methods.base import Candidate, PhaseMethod, Task, nearest_phases
+from napari_edgerefine.refinement.methods.diffuse import DiffuseInterfaces
+from napari_edgerefine.refinement.methods.level_set.searched import first_values
+from napari_edgerefine.refinement.methods.multi_well import fit_wells, steepest_slope, well_energy
+
+#: Wells that pull harder than this many times total variation pin interfaces to the grid.
+STRONGEST = 1.0
+#: The pull towards smooth interfaces, over the weight of total variation.
+SPRING = 12.0
+REGULAR_STEPS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseField(PhaseMethod):
+    """A continuous field that a multi-well penalty pushes to the phase values.
+
+    The penalty `mean Π_j ((x − v_j) / (v_last − v₀))²` is ramped up from 1 % of its weight, so the
+    fit starts convex, and it stays soft wherever the data hold it between two phases.
+    """
+
+    key = "phase_field"
+    title = "Phase field"
+
+    strength: float = option(
+        1.0,
+        "Multiplies the weight of the wells, which is scaled from the fit tolerance.",
+        label="Strength",
+        minimum=0.0,
+        maximum=1000.0,
+        rare=True,
+    )
+    regular: bool = option(
+        True,
+        "Finish with wells that follow smooth interfaces between the voxels.",
+        label="Regular",
+        rare=True,
+    )
+
+    def sharpen(self, task: Task) -> Job[Candidate]:
+        weight = task.penalty_budget() / max(well_energy(task), 1e-6)
+        if task.objective.tv:
+            weight = min(weight, STRONGEST * task.objective.tv / steepest_slope(task))
+        steps = self.steps or 2 * self.budget(task)
+        if task.objective.nonlinear:
+            return (yield from self._search(task, self.strength * weight, steps))
+        job = fit_wells(task, self.learned(task), self.strength * weight, steps, "Sharpening")
+        wells, best = yield from portion(job, 0.0, 0.5 if self.regular else 1.0)
+        field, values, objective = wells.result(), wells.values.value, task.objective
+        if self.regular and bool((values.diff() > 0).all()):
+            model = DiffuseInterfaces(
+                objective, field, values, self.learned(task), self.strength * SPRING * objective.tv
+            )
+            last = descend(model, objective.misfit, self.steps or REGULAR_STEPS, "Sharpening")
+            yield from portion(last, 0.5, 1.0)
+            field, values = model.result(), model.values
+        return nearest_phases(field, values, best)
+
+    def _search(self, task: Task, weight: float, steps: int) -> Job[Candidate]:
+        """Under nonlinear physics, the control's fit stands in for the ramp."""
+        objective, learned = task.objective, self.learned(task)
+        bounds = objective.misfit.bounds
+        start, best = yield from portion(task.continued(self.budget(task), "Sharpening"), 0.0, 0.3)
+
+        def draw(parts: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+            field = objective.confine(parts[0], objective.floor)
+            return field, weight * (field[..., None] - parts[1]).prod(dim=-1).square().sum()
+
+        values = first_values(start, task.value_tensor(), learned)
+        unknowns = [
+            Unknown(start.clamp(*bounds), 1.0, bounds),
+            Unknown(values.clamp(*bounds), learned / math.sqrt(start.numel()), bounds),
+        ]
+        model = QuasiNewton(objective, unknowns, draw, objective.tv)
+        yield from portion(descend(model, objective.misfit, steps, "Sharpening"), 0.3, 1.0)
+        return nearest_phases(model.result(), model.found()[1], best)

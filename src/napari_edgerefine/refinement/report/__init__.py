@@ -1,0 +1,1 @@
+"""The verdict and its figures, in words and tables."""

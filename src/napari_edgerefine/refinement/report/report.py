@@ -1,0 +1,225 @@
+"""The report of a refinement."""
+
+from __future__ import annotations
+
+import html
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.refinement.report import phrases
+from napari_edgerefine.refinement.report.sections import Bullets, Table, markdown_text, number
+from napari_edgerefine.refinement.verdict.acceptance import (
+    Acceptance,
+    Check,
+    Rule,
+    bands,
+    objections,
+    run_checks,
+    vouched_for,
+)
+from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit
+
+_METRICS = {
+    "psnr": "PSNR (dB)",
+    "ssim": "SSIM",
+    "iou": "IoU",
+    "dice": "Dice",
+    "volume_matched_iou": "Volume-matched IoU",
+    "edge_f1": "Edge-F1",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run was, as opposed to what it measured. `roles` says how each value was treated."""
+
+    method: str
+    physics: str
+    checks_physics: bool
+    spacing: tuple[float, ...]
+    unit: str | None
+    roles: tuple[str, ...]
+    calibration: Calibration
+    notes: tuple[str, ...]
+    hints: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Context:
+        converted: dict[str, Any] = {
+            n: tuple(stored[n]) for n in ("spacing", "roles", "notes", "hints")
+        }
+        converted["calibration"] = Calibration.from_dict(stored["calibration"])
+        return cls(**{**stored, **converted})
+
+
+@dataclass(frozen=True)
+class Report:
+    """The verdict with everything that it rests on.
+
+    `metrics` (given a truth) and `betti` are keyed by "smooth", "control" or "refined". The Betti
+    numbers are those of everything above the lowest phase.
+    """
+
+    accepted: bool
+    verdict: str
+    checks: tuple[Check, ...]
+    advice: tuple[str, ...]
+    evidence: Evidence
+    context: Context
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)
+    betti: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.context.notes
+
+    @property
+    def phase_values(self) -> tuple[float, ...]:
+        return self.context.calibration.values
+
+    @property
+    def phase_volumes(self) -> tuple[float, ...]:
+        """The refined volume of each phase, in physical units."""
+        voxel = math.prod(self.context.spacing)
+        return tuple(count * voxel for count in self.evidence.volumes.refined)
+
+    @property
+    def fits(self) -> dict[str, Fit]:
+        names = ("smooth", "control", "refined", "truth")
+        return {name: fit for name in names if (fit := getattr(self.evidence, name))}
+
+    def tables(self) -> list[Table]:
+        """The checks first, then the figures behind them."""
+        tables = [self._checks(), self._fits(), self._phases(), self._bands()]
+        if self.betti:
+            names = ("Pieces (β₀)", "Loops (β₁)", "Cavities (β₂)")
+            rows = zip(names, *(map(str, each) for each in self.betti.values()), strict=False)
+            tables.append(Table("Betti numbers", ("", *map(str.title, self.betti)), tuple(rows)))
+        if self.metrics:
+            scores = tuple(
+                (label, *(number(each[key]) for each in self.metrics.values()))
+                for key, label in _METRICS.items()
+            )
+            tables.append(Table("Against the truth", ("", *map(str.title, self.metrics)), scores))
+        return tables
+
+    def to_markdown(self) -> str:
+        title = markdown_text(f"Edge refinement: {self.context.method}, {self.context.physics}")
+        parts = [f"# {title}", f"**{markdown_text(self.verdict)}**"]
+        return "\n\n".join(parts + [part.to_markdown() for part in self._sections()]) + "\n"
+
+    def to_html(self, *, verdict: bool = True) -> str:
+        lead = f"<p><b>{html.escape(self.verdict)}</b></p>" if verdict else ""
+        return lead + "".join(part.to_html() for part in self._sections())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON types. The figures under "summary" are derived from the rest."""
+        summary = {
+            "phase_values": self.phase_values,
+            "phase_volumes": self.phase_volumes,
+            "fits": {
+                name: {"rmse": fit.rmse, "relative_rmse": fit.relative_rmse, "chi": fit.chi}
+                for name, fit in self.fits.items()
+            },
+        }
+        # JSON has no infinity, which is the PSNR of a perfect field.
+        text = json.dumps({**asdict(self), "summary": summary})
+        plain: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)
+        return plain
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Report:
+        return cls(
+            stored["accepted"],
+            stored["verdict"],
+            tuple(Check(**check) for check in stored["checks"]),
+            tuple(stored["advice"]),
+            Evidence.from_dict(stored["evidence"]),
+            Context.from_dict(stored["context"]),
+            {
+                name: {key: math.inf if value is None else value for key, value in scores.items()}
+                for name, scores in stored["metrics"].items()
+            },
+            {name: tuple(numbers) for name, numbers in stored["betti"].items()},
+        )
+
+    def _sections(self) -> list[Table | Bullets]:
+        checks, *figures = self.tables()
+        advice = [Bullets("What to try", self.advice)] if self.advice else []
+        return [checks, *advice, *figures, Bullets("Given and estimated", self.notes)]
+
+    def _checks(self) -> Table:
+        standing = objections(self.checks)
+        rows = []
+        for check in self.checks:
+            side = {Rule.ORDER.value: ">", Rule.HELD_OUT.value: "≥"}.get(check.name, "≤")
+            result = "passed" if check.passed else "FAILED" if check in standing else "outweighed"
+            if vouched_for((check,)):
+                result = "clear win"
+            rows.append((check.name, number(check.value), f"{side} {number(check.limit)}", result))
+        return Table("Checks", ("Check", "Value", "Limit", "Result"), tuple(rows))
+
+    def _fits(self) -> Table:
+        fits = self.fits
+        rows = [
+            (label, *(number(getattr(fit, key)) for fit in fits.values()))
+            for key, label in (("rmse", "RMSE"), ("relative_rmse", "Relative RMSE"), ("chi", "χ"))
+        ]
+        if held := self.evidence.held_out:
+            chis = {"control": held.control_chi, "refined": held.refined_chi}
+            rows.append(("Held-out χ", *(number(chis.get(name)) for name in fits)))
+        return Table("Data fit", ("", *map(str.title, fits)), tuple(rows))
+
+    def _phases(self) -> Table:
+        context, volumes = self.context, self.evidence.volumes
+        voxel, ndim = math.prod(context.spacing), len(context.spacing)
+        size = "Area" if ndim == 2 else "Volume"
+        if context.unit:
+            size += f" ({context.unit}{'²' if ndim == 2 else '³'})"
+        rows = tuple(
+            (
+                f"{phase} ({role})",
+                f"{number(context.calibration.start_values[phase])} → "
+                f"{number(self.phase_values[phase])}",
+                f"{number(volumes.smooth[phase] * voxel)} → {number(self.phase_volumes[phase])}",
+                f"{volumes.refined[phase] / sum(volumes.refined):.1%}",
+            )
+            for phase, role in enumerate(context.roles)
+        )
+        return Table("Phases, smooth → refined", ("Phase", "Value", size, "Share"), rows)
+
+    def _bands(self) -> Table:
+        rows = tuple(
+            (f"{below} to {below + 1}", *(f"{share:.2%}" for share in shares))
+            for below, shares in enumerate(bands(self.evidence.volumes))
+        )
+        header = ("Interface", "Core", "Refined", "Outer")
+        return Table("Transition band, as the share above each interface", header, rows)
+
+
+def conclude(evidence: Evidence, context: Context, acceptance: Acceptance) -> Report:
+    """The verdict on a run, or on the summed evidence of its tiles."""
+    calibration = context.calibration
+    noise_given = calibration.instrument.noise is None
+    checks = run_checks(evidence, calibration.values, acceptance, noise_given=noise_given)
+    return Report(
+        not objections(checks),
+        phrases.verdict(
+            evidence, checks, checks_physics=context.checks_physics, other_width=bool(context.hints)
+        ),
+        checks,
+        context.hints
+        + phrases.fixed_value_advice(context.roles, checks)
+        + phrases.advice(evidence, checks, checks_physics=context.checks_physics),
+        evidence,
+        context,
+    )

@@ -1,0 +1,1 @@
+"""From a candidate to evidence, and from evidence to checks."""

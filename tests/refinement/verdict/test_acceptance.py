@@ -1,0 +1,82 @@
+import pytest
+
+from napari_edgerefine import Acceptance, InputError
+from napari_edgerefine.refinement.verdict.acceptance import (
+    Rule,
+    band_deviation,
+    objections,
+    run_checks,
+)
+from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
+
+COUNT = 16_000
+FOUR = Acceptance(held_out=False)
+DEFAULT = Acceptance()
+
+
+def volumes(above, core=200, outer=400):
+    return Volumes((700, 300), (1000 - above, above), (core,), (above,), (outer,))
+
+
+def faults(acceptance=DEFAULT, *, smooth=1.0, control=1.0, refined=1.0, soft=None, **others):
+    def fit(chi):
+        return Fit(COUNT, 1.0, COUNT * chi**2, 1.0)
+
+    advantage = others.get("advantage")
+    evidence = Evidence(
+        fit(smooth),
+        fit(control),
+        fit(refined),
+        COUNT * (soft or refined) ** 2,
+        volumes(others.get("above", 300)),
+        held_out=None if advantage is None else HeldOut(100, 500.0, 500.0, 10 * advantage, 100.0),
+    )
+    values, given = others.get("values", (0, 1)), others.get("noise_given", True)
+    checks = run_checks(evidence, values, acceptance, noise_given=given)
+    assert [check.name for check in checks[:4]] == [Rule.FIT, Rule.COST, Rule.BAND, Rule.ORDER]
+    assert acceptance.held_out or len(checks) == 4
+    return [check.name for check in objections(checks)]
+
+
+def test_each_of_the_four_rules_refuses_alone():
+    assert faults(FOUR, refined=1.09) == []
+    assert faults(FOUR, refined=1.11) == [Rule.FIT]
+    assert faults(FOUR, smooth=3, control=3, refined=2, soft=1.5) == [Rule.COST]
+    assert faults(FOUR, above=530) == [Rule.BAND]
+    assert faults(FOUR, values=(1, 0)) == [Rule.ORDER]
+
+
+def test_an_overfitted_reference_may_be_matched_at_the_noise_level():
+    assert faults(FOUR, smooth=0.5, control=0.4, refined=1.05, soft=0.5) == []
+
+
+def test_the_control_is_the_reference_only_where_the_start_is_not_at_the_noise_floor():
+    assert faults(FOUR, smooth=3.2, control=1.6, refined=3.1) == [Rule.FIT]
+    assert faults(Acceptance(held_out=False, reference="smooth"), smooth=3.2, refined=3.1) == []
+    assert faults(FOUR, smooth=1.09, control=1.0, refined=1.15) == []
+    assert faults(FOUR, smooth=1.09, control=1.0, refined=1.15, noise_given=False) == [Rule.FIT]
+
+
+def test_a_misfit_far_outside_the_noise_refuses_unless_vouched_for():
+    assert faults(refined=1.07) == [Rule.NOISE]
+    assert faults(refined=1.07, advantage=1) == [Rule.NOISE]
+    assert faults(refined=1.07, advantage=3) == []
+    assert faults(Acceptance(fit_tolerance=1.3), refined=1.2) == []
+
+
+def test_held_out_data_decide_when_they_are_clear():
+    assert faults(refined=2.0, soft=1.0, advantage=3) == []
+    assert faults(advantage=-2) == []
+    assert faults(advantage=-4) == [Rule.HELD_OUT]
+    assert faults(advantage=9, values=(1, 0)) == [Rule.ORDER]
+
+
+def test_the_band_is_measured_on_the_minority_side():
+    assert band_deviation(volumes(100)) == pytest.approx(0.5)
+    assert band_deviation(volumes(940, core=800, outer=900)) == pytest.approx(0.4)
+    assert band_deviation(volumes(0, core=0)) == 1
+
+
+def test_a_tolerance_below_one_is_refused():
+    with pytest.raises(InputError, match="fit_tolerance"):
+        Acceptance(fit_tolerance=0.9)
