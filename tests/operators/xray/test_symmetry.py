@@ -35,7 +35,7 @@ def fan(side, angles, centre=None):
 def test_a_folded_scan_equals_the_plain_one(scan, bases, slices):
     folded, plain = projector_for(scan.geometry), Projector(scan.geometry)
     assert isinstance(folded, SymmetricProjector)
-    assert len(folded._folding.bases) == bases
+    assert len(folded._orbits.bases) == bases
     field = torch.rand((scan.geometry.pixels, slices), generator=torch.Generator().manual_seed(0))
     rays = plain.forward(field)
     torch.testing.assert_close(folded.forward(field), rays, rtol=1e-4, atol=1e-4)
