@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from napari_edgerefine import PhaseField
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import BlurPhysics, ParallelBeam, ParallelPhysics, registry
 from napari_edgerefine.operators.physics import Setting
@@ -86,3 +87,19 @@ def test_a_scan_keeps_its_slice_distance_and_can_exclude_air(blurred_ball):
 def test_settings_load_neither_torch_nor_qt():
     code = "import sys, napari_edgerefine.batch; assert not {'torch', 'qtpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_another_method_keeps_the_fixed_phases():
+    saved = Settings(levels=(0, None, None), method=LevelSet(fixed_phases=(0,), smoothness=3))
+    changed = saved.changed({"method.kind": "phase_field"})
+    assert changed.method == PhaseField(fixed_phases=(0,))
+    assert changed.phases == saved.phases
+    assert saved.changed({"method.kind": "level_set"}) == saved
+    overruled = saved.changed({"method.fixed_phases": (1,), "method.kind": "phase_field"})
+    assert overruled.method.fixed_phases == (1,)
+
+
+@pytest.mark.parametrize("levels", ["auto", 3, (0.0, None)])
+def test_settings_give_their_phases_back(levels):
+    settings = Settings(levels=levels, threshold="mass", method=LevelSet(free_phases=(1,)))
+    assert Settings().with_phases(settings.phases) == settings

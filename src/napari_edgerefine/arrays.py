@@ -66,3 +66,10 @@ def voxel_spacing(spacing: float | Sequence[float] | None, ndim: int) -> tuple[f
             f"The spacing is {spacing}; give one positive size for each of {ndim} axes."
         )
     return tuple(float(size) for size in np.broadcast_to(sizes, ndim))
+
+
+def read_part(lazy: Any, region: Region) -> Array:
+    """A region of anything that can be sliced, such as a dask or Zarr array."""
+    part = lazy[region]
+    # A dask array is computed on the spot: this may run inside a task already.
+    return np.asarray(part.compute(scheduler="synchronous") if hasattr(part, "compute") else part)

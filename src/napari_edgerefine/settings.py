@@ -24,6 +24,7 @@ from napari_edgerefine.reconstruction.starts import Start
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.methods.registry import METHODS
+from napari_edgerefine.refinement.phases.choice import Phases
 from napari_edgerefine.refinement.phases.levels import MOST_PHASES, VolumeFractions
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
@@ -160,6 +161,50 @@ class Settings(pydantic.BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{**dict(self), **changes})
+
+    @property
+    def phases(self) -> Phases:
+        """The levels, the threshold and the method's fixed and free phases, as one choice."""
+        fixed, free = (getattr(self.method, f"{mode}_phases", ()) for mode in ("fixed", "free"))
+        return Phases.of(self.levels, self.threshold, fixed, free)
+
+    def with_phases(self, phases: Phases) -> Self:
+        method = phases.applied_to(self.method)
+        return self.replace(levels=phases.levels, threshold=phases.threshold, method=method)
+
+    def with_method(self, method: Method) -> Self:
+        """Another method for the same phases."""
+        return self.replace(method=self.phases.applied_to(method))
+
+    def changed(self, changes: Mapping[str, Any], *, preset: bool = False) -> Self:
+        """With changes by dotted name. With `preset`, the physics suggests the phases."""
+        kinds = {
+            group: kind
+            for group in ("physics", "method")
+            if (kind := changes.get(f"{group}.kind")) not in (None, getattr(self, group).key)
+        }
+        # A new kind of physics or method starts from its own defaults, and keeps the phases.
+        base = self.replace(**kinds)
+        if "method" in kinds:
+            base = self.with_method(base.method).replace(physics=base.physics)
+        result = base._with_values(changes)
+        if not preset or "levels" in changes:
+            return result
+        return result.with_phases(Phases.suggested(result.physics.preset()))._with_values(changes)
+
+    def _with_values(self, changes: Mapping[str, Any]) -> Self:
+        values = self.to_dict()
+        for name, value in changes.items():
+            group, dot, option = name.partition(".")
+            if not dot:
+                values[name] = value
+            elif isinstance(values.get(group), dict):
+                values[group][option] = value
+            else:
+                raise InputError(
+                    f"There is no setting {name!r}. Groups: physics, method, acceptance."
+                )
+        return self.from_dict(values)
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **self.model_dump(mode="json")}

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_edgerefine.batch import SUMMARY, Item, Saving, batch_steps
 from napari_edgerefine.commands.arguments import is_range, numbers, request_from, sources_from
-from napari_edgerefine.commands.request import Source, changed
+from napari_edgerefine.commands.request import Source
 from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.files.images import require_image_name, write_image
 from napari_edgerefine.pipeline import problem_of
@@ -75,7 +75,7 @@ def demo(out: Path | None, sample: str, overwrite: bool) -> Exit:
         open_demo(sample)
         return Exit.DONE
     phases = {"levels": scene.levels, "method.free_phases": scene.free_phases}
-    settings = changed(Settings(physics=scene.physics), phases)
+    settings = Settings(physics=scene.physics).changed(phases)
     inputs = Inputs(**vars(scene.setting()), truth=scene.truth, sources={"data": scene.title})
     return _announce(watched(Saving(overwrite).steps(settings, inputs, out)), out)
 

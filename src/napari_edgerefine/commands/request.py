@@ -16,7 +16,6 @@ from napari_edgerefine.files.scans import Scan, is_scan, loaded, open_scan
 from napari_edgerefine.files.settings_files import Recipe, read_attachment
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
-from napari_edgerefine.operators.xray.form import ScanPhysics
 from napari_edgerefine.settings import Inputs, Settings
 
 _GEOMETRY = ("source_origin", "source_detector", "pitch")
@@ -61,12 +60,12 @@ class Request:
         saved = self.recipe.settings if self.recipe else None
         if is_scan(source.data):
             scan = open_scan(source.data, self.views, lazy=True)
-            return changed(_for_scan(saved, scan), self.changes), scan
+            return _for_scan(saved, scan).changed(self.changes), scan
         if self.views is not None:
             raise InputError("Views can be chosen only from a scan file that holds its angles.")
         if is_run(source.data):
             run = load_run(source.data)
-            return changed(saved or run.settings, self.changes), run.inputs
+            return (saved or run.settings).changed(self.changes), run.inputs
         image: Any = read_image(source.data)
         base = saved or Settings(physics="parallel" if "angles" in self.attached else "identity")
         if saved is None and "physics.kind" not in self.changes and "angles" not in self.attached:
@@ -74,7 +73,7 @@ class Request:
                 "Say how the data were measured: --psf, --sigma, --angles, --physics or "
                 "--settings. For an image without any physics, use --physics identity."
             )
-        settings = changed(base, self.changes, preset=saved is None)
+        settings = base.changed(self.changes, preset=saved is None)
         if source.frame is None and not settings.physics.data_on_grid:
             image = image.stacked()
         image = image.pick(source.frame, source.channel)
@@ -96,29 +95,6 @@ class Request:
             attachment_spacings={**kept, **recipe.spacings_in(settings.calibrated(inputs).unit)},
             sources={**inputs.sources, **{k: found.source for k, found in recipe.attached.items()}},
         )
-
-
-def changed(settings: Settings, changes: dict[str, Any], *, preset: bool = False) -> Settings:
-    """Settings with changes by dotted name. With `preset`, the physics suggests the phases."""
-    values = settings.to_dict()
-    # A new kind of physics or method starts from its own defaults, so it comes first.
-    for name, value in sorted(changes.items(), key=lambda change: not change[0].endswith(".kind")):
-        group, dot, option = name.partition(".")
-        if not dot:
-            values[name] = value
-        elif not isinstance(values.get(group), dict):
-            raise InputError(f"There is no setting {name!r}. Groups: physics, method, acceptance.")
-        elif option == "kind" and value != values[group].get("kind"):
-            values[group] = {"kind": value}
-        else:
-            values[group][option] = value
-    result = Settings.from_dict(values)
-    if not preset or "levels" in changes:
-        return result
-    phases = result.physics.preset()
-    takes_free = hasattr(result.method, "free_phases") and "method.free_phases" not in changes
-    free = {"method.free_phases": phases.free_phases} if takes_free else {}
-    return changed(result, {"levels": phases.levels, **free})
 
 
 def _for_scan(saved: Settings | None, scan: Scan) -> Settings:
@@ -179,11 +155,8 @@ def _sizes(spacing: tuple[float, ...], unit: str | None) -> str:
 def _in_memory(physics: Physics, inputs: Inputs) -> Inputs:
     """Read what is still on the disk, if a run on it can fit."""
     found = inputs.data.shape
-    shape = found if physics.data_on_grid else ()
-    if inputs.smooth is not None:
-        shape = inputs.smooth.shape
-    elif isinstance(physics, ScanPhysics):
-        shape = (*found[1:-1], *(physics.size or found[-1],) * 2)
+    given = None if inputs.smooth is None else inputs.smooth.shape
+    shape = given or physics.field_shape(found) or ()
     try:
         require_memory(bytes_for_shapes(shape, found))
     except InputError as error:

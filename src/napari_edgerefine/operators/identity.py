@@ -40,6 +40,7 @@ class IdentityPhysics(Physics):
     key = "identity"
     title = "Image only (no physics)"
     data_on_grid = True
+    data_kind = "field"
 
     def build(self, setting: Setting) -> Operator:
         return Identity(setting.data.shape)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.operators.base import Operator
@@ -53,10 +53,23 @@ class Physics(Options, ABC):
     attachments: ClassVar[tuple[Attachment, ...]] = ()
     #: True where the data lie on the field's own grid, as a blurred image does.
     data_on_grid: ClassVar[bool] = False
+    #: How a viewer should lay the data out.
+    data_kind: ClassVar[Literal["field", "projections", "signals"]] = "signals"
 
     @abstractmethod
     def build(self, setting: Setting) -> Operator:
         """The operator; raises `InputError` where the form and the arrays do not agree."""
+
+    def field_shape(self, data_shape: Shape) -> Shape | None:
+        """The shape of the field while none is given, where the data's shape alone tells it."""
+        return data_shape if self.data_on_grid else None
+
+    def settled(self, setting: Setting) -> tuple[Self, tuple[str, ...]]:
+        """This form with all that `build` would estimate filled in, and sentences on that.
+
+        `setting.data` may be lazy and larger than memory, so read a small part of it only.
+        """
+        return self, ()
 
     def preset(self) -> Preset:
         return Preset()

@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Region, Shape
+from napari_edgerefine.arrays import Array, Region, Shape, read_part
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator
-from napari_edgerefine.operators.xray.form import ScanPhysics
-from napari_edgerefine.operators.xray.projection import Projection
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.settings import Inputs, Settings
 
 #: How many voxels further than the physics the priors carry the effect of a cut.
 PRIOR_REACH = 16
-_SLICES_FOR_CENTRE = 8
 _ON_FIELD = ("smooth", "support")
 _ON_DATA = ("data", "mask", "noise")
 
@@ -36,15 +33,17 @@ class Volume:
             )
         if inputs.smooth is not None:
             inputs = replace(inputs, shape=tuple(inputs.smooth.shape))
-        volume = cls(*_with_centre(settings, settings.calibrated(inputs)))
+        inputs = settings.calibrated(inputs)
+        physics, notes = settings.physics.settled(inputs)
+        volume = cls(settings.replace(physics=physics), replace(inputs, notes=inputs.notes + notes))
         volume._require_shapes()
         return volume
 
     @cached_property
     def operator(self) -> Operator:
         physics, data = self.settings.physics, self.inputs.data
-        needs_values = not (physics.data_on_grid or isinstance(physics, ScanPhysics))
-        values = _read(data, ()) if needs_values else np.broadcast_to(np.float32(0), data.shape)
+        needs_values = physics.field_shape(tuple(data.shape)) is None
+        values = read_part(data, ()) if needs_values else np.broadcast_to(np.float32(0), data.shape)
         return physics.build(replace(self.inputs, data=values))
 
     @property
@@ -66,7 +65,9 @@ class Volume:
         entries = self.operator.cropped(region)[1]
         cuts = {**dict.fromkeys(_ON_DATA, entries), **dict.fromkeys(_ON_FIELD, region)}
         arrays = {name: getattr(self.inputs, name) for name in cuts}
-        return {name: _read(lazy, cuts[name]) for name, lazy in arrays.items() if lazy is not None}
+        return {
+            name: read_part(lazy, cuts[name]) for name, lazy in arrays.items() if lazy is not None
+        }
 
     def problem(self, region: Region, arrays: dict[str, Array]) -> Problem:
         return self.settings.problem_with(
@@ -98,28 +99,3 @@ def measured(arrays: dict[str, Array]) -> Array:
     """True on the entries of the data that count."""
     finite: Array = np.isfinite(arrays["data"])
     return finite & (arrays["mask"] != 0) if "mask" in arrays else finite
-
-
-def _read(lazy: Any, region: Region) -> Array:
-    part = lazy[region]
-    # A dask array is computed on the spot: this runs inside a task already.
-    return np.asarray(part.compute(scheduler="synchronous") if hasattr(part, "compute") else part)
-
-
-def _with_centre(settings: Settings, inputs: Inputs) -> tuple[Settings, Inputs]:
-    """Estimate an open rotation centre once, from the middle slices, for all slabs."""
-    physics, found = settings.physics, tuple(inputs.data.shape)
-    if not isinstance(physics, ScanPhysics) or physics.centre is not None:
-        return settings, inputs
-    middle: Region = ()
-    shape = inputs.shape
-    if len(found) == 3:
-        count = min(_SLICES_FOR_CENTRE, found[1])
-        first = (found[1] - count) // 2
-        middle = (slice(None), slice(first, first + count), slice(None))
-        shape = shape and (count, *shape[1:])
-    scan = physics.build(replace(inputs, data=_read(inputs.data, middle), shape=shape))
-    assert isinstance(scan, Projection)
-    note = f"The rotation centre, bin {scan.centre:g}, was estimated from the middle slices."
-    settings = settings.replace(physics=replace(physics, centre=scan.centre))
-    return settings, replace(inputs, notes=(*inputs.notes, note))

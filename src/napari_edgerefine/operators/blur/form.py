@@ -27,6 +27,7 @@ class BlurPhysics(Physics):
         Attachment("psf", "PSF", "image", "An image of a point; needed for a measured PSF only."),
     )
     data_on_grid = True
+    data_kind = "field"
 
     psf: Literal["measured", "gaussian", "widefield", "confocal"] = option(
         "measured", "Where the point-spread function comes from.", label="PSF type"

@@ -1,14 +1,13 @@
 """The forms for X-ray scans."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array, Region, Shape, read_part
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.physics import Attachment, Physics, Setting
 from napari_edgerefine.operators.xray.projection import (
     SUPPORTED,
@@ -20,11 +19,14 @@ from napari_edgerefine.operators.xray.projection import (
 from napari_edgerefine.operators.xray.sinograms import estimate_centre
 from napari_edgerefine.options import option
 
+_SLICES_FOR_CENTRE = 8
+
 
 @dataclass(frozen=True)
 class ScanPhysics(Physics):
     """What parallel and fan beam share."""
 
+    data_kind = "projections"
     attachments = (
         Attachment(
             "angles", "Angles", "values", "One angle per view; overrides those of the form."
@@ -75,13 +77,32 @@ class ScanPhysics(Physics):
     def _full_scan(self) -> float:
         """The degrees that a complete scan covers."""
 
-    def build(self, setting: Setting) -> Operator:
+    def field_shape(self, data_shape: Shape) -> Shape:
+        return (*data_shape[1:-1], *(self.size or data_shape[-1],) * 2)
+
+    def settled(self, setting: Setting) -> tuple[Self, tuple[str, ...]]:
+        if self.centre is not None:
+            return self, ()
+        found, shape = setting.data.shape, setting.shape
+        middle: Region = ()
+        if len(found) == 3:
+            count = min(_SLICES_FOR_CENTRE, found[1])
+            first = (found[1] - count) // 2
+            middle = (slice(None), slice(first, first + count), slice(None))
+            shape = shape and (count, *shape[1:])
+        centre = self.build(
+            replace(setting, data=read_part(setting.data, middle), shape=shape)
+        ).centre
+        note = f"The rotation centre, bin {centre:g}, was estimated from the middle slices."
+        return replace(self, centre=centre), (note,)
+
+    def build(self, setting: Setting) -> Projection:
         found = setting.data.shape
         if len(found) not in (2, 3):
             raise InputError(
                 f"The projections have shape {found}; give (views, bins) or (views, slices, bins)."
             )
-        shape = setting.shape or (*found[1:-1], *(self.size or found[-1],) * 2)
+        shape = setting.shape or self.field_shape(found)
         scan = self._scan(shape, self._angles(setting), self._pixel(setting), found[-1])
         if scan.data_shape != found:
             raise InputError(

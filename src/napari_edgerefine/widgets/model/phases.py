@@ -1,92 +1,18 @@
-"""The user's choice of phases, and what it comes to on a sample of the smooth field. No Qt."""
+"""What the choice of phases comes to on a sample of the smooth field. No Qt."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job, Progress
-from napari_edgerefine.refinement.phases.levels import Levels, VolumeFractions, estimate_levels
+from napari_edgerefine.refinement.phases.levels import VolumeFractions, estimate_levels
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
-
-Mode: TypeAlias = Literal["learned", "fixed", "free"]
 
 SAMPLE_SIZE = 2**18
 #: Each plane of a lazy volume may cost a read from disk or from the network.
 LAZY_PLANES = 8
-
-
-@dataclass(frozen=True)
-class Phases:
-    """Only what the user gave. All else is left for the run to estimate on the whole field."""
-
-    values: tuple[float | None, ...] = (None, None)
-    modes: tuple[Mode, ...] = ("learned", "learned")
-    threshold: Any = "auto"
-
-    @classmethod
-    def of(
-        cls,
-        levels: int | Literal["auto"] | tuple[float | None, ...],
-        threshold: Any = "auto",
-        fixed: tuple[int, ...] = (),
-        free: tuple[int, ...] = (),
-    ) -> Self:
-        values = (
-            levels if isinstance(levels, tuple) else (None,) * (2 if levels == "auto" else levels)
-        )
-        if isinstance(threshold, float):
-            threshold = (threshold,)
-        modes: list[Mode] = [
-            "free" if phase in free else "fixed" if phase in fixed else "learned"
-            for phase in range(len(values))
-        ]
-        return cls(values, tuple(modes), threshold)
-
-    @property
-    def count(self) -> int:
-        return len(self.values)
-
-    @property
-    def levels(self) -> int | tuple[float | None, ...]:
-        return self.count if all(value is None for value in self.values) else self.values
-
-    def estimate(self, sample: Array) -> Levels:
-        return estimate_levels(sample, self.levels, self.threshold)
-
-    def laid_over(self, levels: Levels | None) -> Levels | None:
-        """Earlier estimates with what is given now in their place, even where that does not fit."""
-        if levels is None or len(levels.values) != self.count:
-            return None
-        pairs = zip(levels.values, self.values, strict=True)
-        values = tuple(estimate if given is None else given for estimate, given in pairs)
-        explicit = isinstance(self.threshold, tuple) and len(self.threshold) == self.count - 1
-        return Levels(values, self.threshold if explicit else levels.thresholds)
-
-    def with_value(self, phase: int, value: float | None) -> Self:
-        return replace(self, values=replaced(self.values, phase, value))
-
-    def with_mode(self, phase: int, mode: Mode) -> Self:
-        return replace(self, modes=replaced(self.modes, phase, mode))
-
-    def by_mode(self) -> dict[str, tuple[int, ...]]:
-        """The fixed and the free phases, under the names that methods give them."""
-        return {
-            f"{wanted}_phases": tuple(i for i, mode in enumerate(self.modes) if mode == wanted)
-            for wanted in ("fixed", "free")
-        }
-
-    def applied_to(self, method: Any) -> Any:
-        """The method with those of the fixed and free phases that it supports."""
-        chosen = {name: found for name, found in self.by_mode().items() if hasattr(method, name)}
-        return replace(method, **chosen)
-
-
-def replaced(entries: tuple[Any, ...], index: int, entry: Any) -> tuple[Any, ...]:
-    return (*entries[:index], entry, *entries[index + 1 :])
 
 
 def between_neighbours(positions: tuple[float, ...], index: int, position: float) -> float:

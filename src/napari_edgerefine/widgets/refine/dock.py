@@ -12,10 +12,10 @@ from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.memory import require_memory
+from napari_edgerefine.refinement.phases.choice import Phases
 from napari_edgerefine.settings import Settings
 from napari_edgerefine.widgets.common.controls import button, column, on_click
 from napari_edgerefine.widgets.common.worker import Worker
-from napari_edgerefine.widgets.model.phases import Phases
 from napari_edgerefine.widgets.model.work.request import Request
 from napari_edgerefine.widgets.model.work.series import frame_axis
 from napari_edgerefine.widgets.refine import saving

@@ -5,9 +5,9 @@ from typing import get_args
 from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit
 
+from napari_edgerefine.refinement.phases.choice import Mode, Phases
 from napari_edgerefine.refinement.phases.levels import Levels
 from napari_edgerefine.widgets.common.controls import Rows, choice, narrow, row, text_label
-from napari_edgerefine.widgets.model.phases import Mode, Phases
 from napari_edgerefine.widgets.refine.pages.histogram import THRESHOLD_COLOUR, phase_colour
 
 _VALUE_HELP = "The phase's value. In italics it is an estimate; clear it to have it estimated."

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.refinement.phases.choice import Mode, Phases, replaced
 from napari_edgerefine.refinement.phases.levels import MOST_PHASES, Levels
 from napari_edgerefine.widgets.common import controls
 from napari_edgerefine.widgets.common.controls import Rows, button, column, narrow, row, tick_box
@@ -19,10 +20,7 @@ from napari_edgerefine.widgets.common.worker import Worker
 from napari_edgerefine.widgets.model.layers.overlay import PhaseOverlay
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 from napari_edgerefine.widgets.model.phases import (
-    Mode,
-    Phases,
     between_neighbours,
-    replaced,
     sample_steps,
     thresholds_for_volumes,
 )
