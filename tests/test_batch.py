@@ -5,8 +5,8 @@ import pytest
 from napari_edgerefine import batch
 from napari_edgerefine.batch import Item, Saving, batch_steps
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import page
-from napari_edgerefine.files.runs import is_run, load_run
+from napari_edgerefine.files.exports import page
+from napari_edgerefine.files.saved.runs import is_run, load_run
 from napari_edgerefine.operators import BlurPhysics
 from napari_edgerefine.progress import finish
 from napari_edgerefine.settings import Inputs, Settings

@@ -11,11 +11,11 @@ from scipy import ndimage
 from typer.testing import CliRunner
 
 from napari_edgerefine.cli import app
-from napari_edgerefine.files import page
+from napari_edgerefine.files.exports import page
 from napari_edgerefine.files.formats import ome_zarr
 from napari_edgerefine.files.images import read_image, write_image
-from napari_edgerefine.files.runs import load_run
-from napari_edgerefine.files.settings_files import save_settings
+from napari_edgerefine.files.saved.runs import load_run
+from napari_edgerefine.files.saved.settings_files import save_settings
 from napari_edgerefine.operators import BlurPhysics, ParallelBeam, ParallelPhysics
 from napari_edgerefine.operators.physics import Setting
 from napari_edgerefine.settings import Settings

@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[1] / "src" / "napari_edgerefine"
 LAYERS = [
     {"errors", "deferred", "options", "progress", "arrays", "units", "buffers", "devices"},
-    {"problem", "operators", "metrics", "memory"},
+    {"problem", "operators", "metrics", "measures", "memory"},
     {"fitting"},
     {"refinement", "reconstruction", "topology"},
     {"samples", "region", "robustness"},

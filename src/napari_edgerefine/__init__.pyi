@@ -4,9 +4,9 @@ from . import robustness as robustness
 from . import samples as samples
 from . import topology as topology
 from .errors import InputError as InputError
-from .files.runs import load_run as load_run
-from .files.runs import save_run as save_run
-from .files.scans import open_problem as open_problem
+from .files.saved.runs import load_run as load_run
+from .files.saved.runs import save_run as save_run
+from .files.scans.opening import open_problem as open_problem
 from .problem import Problem as Problem
 from .reconstruction.starts import reconstruct as reconstruct
 from .refinement.compare import compare as compare

@@ -11,9 +11,9 @@ from typing import Literal
 
 from napari_edgerefine.errors import InputError, explain
 from napari_edgerefine.files.atomic import write_text
+from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
 from napari_edgerefine.files.reading import AnyPath, read_text, reading
-from napari_edgerefine.files.runs import holds_run_of, read_report, require_room, save_run
-from napari_edgerefine.files.spreadsheets import Cell, csv_text
+from napari_edgerefine.files.saved.runs import holds_run_of, read_report, require_room, save_run
 from napari_edgerefine.pipeline import problem_of, run_steps
 from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.refinement.report.report import Report
@@ -71,7 +71,7 @@ class Saving:
             return read_report(folder)
         require_room(folder, overwrite=self.overwrite)
         if self.mesh:
-            from napari_edgerefine.files.meshes import require_volume
+            from napari_edgerefine.measures.surfaces import require_volume
 
             require_volume(len(problem_of(settings, inputs).shape))
         run = yield from run_steps(settings, inputs)

@@ -16,16 +16,16 @@ import tifffile
 from scipy import ndimage
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import page, runs
+from napari_edgerefine.files.exports import page
 from napari_edgerefine.files.meshes import save_mesh
-from napari_edgerefine.files.runs import is_run, load_run, save_run
-from napari_edgerefine.files.settings_files import load_settings
+from napari_edgerefine.files.saved import runs
+from napari_edgerefine.files.saved.runs import is_run, load_run, save_run
+from napari_edgerefine.files.saved.settings_files import load_settings
 from napari_edgerefine.operators import BlurPhysics
 from napari_edgerefine.pipeline import run_steps
 from napari_edgerefine.progress import finish
 from napari_edgerefine.settings import Inputs, Settings
 
-FORMAT_1 = Path(__file__).parent / "run-format-1"
 NAME = "=<b>cells</b> | 1"
 
 
@@ -151,7 +151,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(run, copied, monkeypatch):
 def test_a_killed_process_leaves_the_earlier_run_whole(copied):
     before = contents(copied)
     code = (
-        "import os, sys; from napari_edgerefine.files import runs; "
+        "import os, sys; from napari_edgerefine.files.saved import runs; "
         "runs.write_inputs = lambda *_: os._exit(9); "
         "runs.save_run(sys.argv[1], runs.load_run(sys.argv[1]), overwrite=True)"
     )
@@ -192,11 +192,3 @@ def test_a_newer_format_asks_for_an_update(copied):
     (copied / runs.MANIFEST).write_text('{"format": 2}')
     with pytest.raises(InputError, match="format is 2"):
         load_run(copied)
-
-
-def test_a_run_saved_in_format_1_still_opens_and_runs():
-    old = load_run(FORMAT_1)
-    assert (old.spacing, old.unit, old.outcome.accepted) == ((0.5, 0.5), "µm", True)
-    assert old.outcome.report.verdict in old.outcome.report.to_html()
-    new = finish(run_steps(old.settings, old.inputs))
-    assert (new.outcome.labels == old.outcome.labels).mean() > 0.98

@@ -5,7 +5,7 @@ import scipy.io
 
 from napari_edgerefine import open_problem
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.scans import is_scan, open_scan
+from napari_edgerefine.files.scans.opening import is_scan, open_scan
 from napari_edgerefine.operators import FanBeam
 
 ANGLES = np.arange(12) * 15.0

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.settings_files import load_settings, read_attachment, save_settings
+from napari_edgerefine.files.saved.settings_files import (
+    load_settings,
+    read_attachment,
+    save_settings,
+)
 from napari_edgerefine.operators import BlurPhysics, ParallelPhysics
 from napari_edgerefine.operators.physics import Setting
 from napari_edgerefine.settings import Settings

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import page
+from napari_edgerefine.files.exports import page
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.operators import BlurPhysics, ParallelBeam, ParallelPhysics
 from napari_edgerefine.pipeline import run_steps

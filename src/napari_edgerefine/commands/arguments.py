@@ -10,8 +10,8 @@ from napari_edgerefine import units
 from napari_edgerefine.commands.request import Request, Source
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.images import SUFFIXES, read_image
-from napari_edgerefine.files.runs import is_run
-from napari_edgerefine.files.settings_files import load_settings
+from napari_edgerefine.files.saved.runs import is_run
+from napari_edgerefine.files.saved.settings_files import load_settings
 
 
 def request_from(

@@ -11,9 +11,9 @@ import numpy as np
 from napari_edgerefine import units
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.images import Image, read_image
-from napari_edgerefine.files.runs import is_run, load_run
-from napari_edgerefine.files.scans import Scan, is_scan, loaded, open_scan
-from napari_edgerefine.files.settings_files import Recipe, read_attachment
+from napari_edgerefine.files.saved.runs import is_run, load_run
+from napari_edgerefine.files.saved.settings_files import Recipe, read_attachment
+from napari_edgerefine.files.scans.opening import Scan, is_scan, loaded, open_scan
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
 from napari_edgerefine.settings import Inputs, Settings

@@ -1,67 +1,15 @@
-"""The interfaces between phases as triangle meshes."""
+"""The interfaces of a result as PLY, STL or OBJ."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from skimage import measure
 
-from napari_edgerefine.arrays import Array, voxel_spacing
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file
-from napari_edgerefine.files.partial_voxels import mixture
 from napari_edgerefine.files.reading import AnyPath, FileError
+from napari_edgerefine.measures.surfaces import interfaces, joined
 from napari_edgerefine.pipeline import Run
-
-
-@dataclass(frozen=True)
-class Mesh:
-    """The closed surface around `phase` and all phases above it.
-
-    Vertices are physical (z, y, x), with the centre of the first voxel at zero.
-    """
-
-    vertices: Array
-    faces: Array
-    phase: int
-
-
-def interfaces(
-    candidate: Array,
-    labels: Array,
-    values: Sequence[float],
-    spacing: Sequence[float] | None = None,
-    free_phases: Collection[int] = (),
-) -> list[Mesh]:
-    """One mesh for each phase above the lowest that occurs, placed to a part of a voxel."""
-    require_volume(labels.ndim)
-    mix = mixture(candidate, labels, values, free_phases)
-    sizes = voxel_spacing(spacing, 3)
-    everywhere = (slice(None),) * 3
-    return [
-        Mesh(*surface(mix.filling(labels >= phase, True, everywhere), sizes), phase)
-        for phase in range(1, len(values))
-        if (labels == phase).any()
-    ]
-
-
-def joined(meshes: Sequence[Mesh]) -> tuple[Array, Array]:
-    """The vertices and faces of several meshes as one."""
-    offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
-    faces = [mesh.faces + offset for mesh, offset in zip(meshes, offsets, strict=False)]
-    return np.concatenate([mesh.vertices for mesh in meshes]), np.concatenate(faces)
-
-
-def require_volume(ndim: int) -> None:
-    if ndim != 3:
-        raise InputError("A mesh needs a 3-D result. For an image, use its labels.")
-
-
-def surface(filling: Array, spacing: tuple[float, ...]) -> tuple[Array, Array]:
-    """Vertices and faces of the level one half, closed at the border of the array."""
-    vertices, faces, _, _ = measure.marching_cubes(np.pad(filling, 1), 0.5, allow_degenerate=False)
-    return (vertices - 1) * spacing, faces
 
 
 def save_mesh(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:

@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.files import runs
+from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
 from napari_edgerefine.files.images import read_image
-from napari_edgerefine.files.spreadsheets import Cell, csv_text
+from napari_edgerefine.files.saved import runs
 from napari_edgerefine.refinement.report.report import Context, Report, conclude
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.tiling.layout import Layout, Tile
@@ -68,7 +68,7 @@ def _row(tile: Tile, evidence: Evidence | None) -> list[Cell]:
 
 def _page(workspace: Workspace, volume: Volume, report: Report, fit: Array, worst: Tile) -> str:
     # Matplotlib loads slowly, and an impossible job is to be refused at once.
-    from napari_edgerefine.files import page
+    from napari_edgerefine.files.exports import page
 
     def part(name: str) -> Array:
         image = read_image(workspace.folder / f"{name}.ome.zarr")

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import atomic, runs
+from napari_edgerefine.files import atomic
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.reading import AnyPath, reading
-from napari_edgerefine.files.settings_files import read_json
+from napari_edgerefine.files.saved import runs
+from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.memory import available_bytes, estimate_bytes
 from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.refinement.report.report import Context, Report

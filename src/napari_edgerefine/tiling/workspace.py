@@ -10,10 +10,11 @@ from numpy.typing import DTypeLike
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files import atomic, runs
+from napari_edgerefine.files import atomic
 from napari_edgerefine.files.formats import ome_zarr
 from napari_edgerefine.files.reading import reading
-from napari_edgerefine.files.settings_files import read_json
+from napari_edgerefine.files.saved import runs
+from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.refinement.report.report import Context
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.settings import to_json

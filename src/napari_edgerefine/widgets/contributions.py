@@ -25,8 +25,8 @@ thermography = partial(sample_layers, "thermography")
 
 def get_reader(path: str | list[str]) -> Callable[[str], Layers] | None:
     """A reader for saved runs and for scans that carry their geometry."""
-    from napari_edgerefine.files.runs import is_run
-    from napari_edgerefine.files.scans import is_scan
+    from napari_edgerefine.files.saved.runs import is_run
+    from napari_edgerefine.files.scans.opening import is_scan
 
     if not isinstance(path, str):
         return None

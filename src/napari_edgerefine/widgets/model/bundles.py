@@ -153,7 +153,8 @@ def simulated_layers(key: str) -> list[LayerData]:
 
 def file_layers(path: Path) -> list[LayerData]:
     """A saved run, a scan that carries its geometry, or else an image."""
-    from napari_edgerefine.files import runs, scans
+    from napari_edgerefine.files.saved import runs
+    from napari_edgerefine.files.scans import opening as scans
     from napari_edgerefine.tiling.run import open_tiled
 
     if runs.is_run(path):

@@ -16,7 +16,7 @@ from napari_edgerefine.widgets.model.work.background import single_step
 from napari_edgerefine.widgets.refine.canvas.results import Origin
 
 if TYPE_CHECKING:
-    from napari_edgerefine.files.settings_files import Recipe
+    from napari_edgerefine.files.saved.settings_files import Recipe
     from napari_edgerefine.widgets.refine.dock import RefineDock
 
 
@@ -47,7 +47,7 @@ class Filler(QObject):
 
     def load_settings(self) -> None:
         if path := dialogs.ask_open(self._dock, "Load settings", "Settings (*.json)"):
-            from napari_edgerefine.files.settings_files import load_settings
+            from napari_edgerefine.files.saved.settings_files import load_settings
 
             job = partial(single_step, "loading settings", partial(load_settings, path))
             self._dock.worker.start("Loading settings", job, self._apply)

@@ -18,7 +18,7 @@ from napari_edgerefine.widgets.model.work.request import Request
 
 def _write_report(path: Path, run: Run, *, overwrite: bool) -> None:
     from napari_edgerefine.files.atomic import write_text
-    from napari_edgerefine.files.page import report_page
+    from napari_edgerefine.files.exports.page import report_page
 
     report = run.outcome.report
     writers: dict[str, Callable[[], str]] = {
@@ -32,14 +32,14 @@ def _write_report(path: Path, run: Run, *, overwrite: bool) -> None:
 
 
 def _write_run(path: Path, run: Run, *, overwrite: bool) -> None:
-    from napari_edgerefine.files.runs import save_run
+    from napari_edgerefine.files.saved.runs import save_run
 
     # File dialogs confirm the replacement of files only, so a folder is never replaced.
     save_run(path, run, overwrite=False)
 
 
 def _write_objects(path: Path, run: Run, *, overwrite: bool) -> None:
-    from napari_edgerefine.files.objects import save_objects
+    from napari_edgerefine.files.exports.object_table import save_objects
 
     save_objects(path, run, overwrite=overwrite)
 
@@ -99,7 +99,7 @@ def export_run(parent: QWidget, worker: Worker, export: Export, run: Run, source
 
 def export_settings(parent: QWidget, worker: Worker, request: Request) -> None:
     def write(path: Path, *, overwrite: bool) -> None:
-        from napari_edgerefine.files.settings_files import save_settings
+        from napari_edgerefine.files.saved.settings_files import save_settings
 
         save_settings(path, request.settings, request.inputs_without_fields(), overwrite=overwrite)
 

@@ -90,7 +90,7 @@ class Series:
         return (yield from self._stack_steps(rows, folder))
 
     def _stack_steps(self, rows: list[Row], folder: Path) -> Job[Finished]:
-        from napari_edgerefine.files.runs import load_run
+        from napari_edgerefine.files.saved.runs import load_run
 
         done = Finished(rows, self.frames[0].data.placement, None, None)
         for number, row in enumerate(rows):

@@ -22,7 +22,7 @@ from napari_edgerefine.widgets.refine.pages.histogram import phase_colour
 from napari_edgerefine.widgets.refine.pages.result_page import ResultPage
 
 if TYPE_CHECKING:
-    from napari_edgerefine.files.meshes import Mesh
+    from napari_edgerefine.measures.surfaces import Mesh
 
 
 @dataclass(frozen=True)
@@ -219,7 +219,7 @@ class Results:
     def _add_surface(self, meshes: Sequence[Mesh]) -> None:
         from napari.utils.color import ColorValue
 
-        from napari_edgerefine.files.meshes import joined
+        from napari_edgerefine.measures.surfaces import joined
 
         if not meshes:
             self._worker.say("The whole result is in the lowest phase, so there is no interface.")
@@ -240,7 +240,7 @@ class Results:
 
 
 def _meshes(run: Run) -> list[Mesh]:
-    from napari_edgerefine.files.meshes import interfaces
+    from napari_edgerefine.measures.surfaces import interfaces
 
     outcome = run.outcome
     values = outcome.report.phase_values

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_edgerefine.files.meshes import interfaces
-from napari_edgerefine.files.objects import measure_objects
+from napari_edgerefine.measures.objects import measure_objects
+from napari_edgerefine.measures.surfaces import interfaces
 
 
 def ball(shape, spacing, centre, radius, fine=5):

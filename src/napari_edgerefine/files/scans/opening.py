@@ -43,7 +43,7 @@ def is_scan(path: AnyPath) -> bool:
 
                 return any(name in _STRUCTS for name, _, _ in whosmat(path))
             if suffix in _HDF5_SUFFIXES:
-                from napari_edgerefine.files.formats import exchange
+                from napari_edgerefine.files.scans import exchange
 
                 return exchange.holds_scan(Path(path))
     except InputError:
@@ -122,7 +122,7 @@ def _helsinki(file: Path, views: slice | Array | None) -> Scan:
 
 
 def _data_exchange(file: Path, views: slice | Array | None) -> Scan:
-    from napari_edgerefine.files.formats import exchange
+    from napari_edgerefine.files.scans import exchange
 
     if not exchange.holds_scan(file):
         raise InputError(_NO_GEOMETRY)

@@ -9,12 +9,8 @@ from scipy import ndimage
 from skimage import measure
 
 from napari_edgerefine.arrays import Array, voxel_spacing
-from napari_edgerefine.files.atomic import write_text
-from napari_edgerefine.files.meshes import surface
-from napari_edgerefine.files.partial_voxels import mixture
-from napari_edgerefine.files.reading import AnyPath
-from napari_edgerefine.files.spreadsheets import Cell, csv_text
-from napari_edgerefine.pipeline import Run
+from napari_edgerefine.measures.partial_voxels import mixture
+from napari_edgerefine.measures.surfaces import surface
 
 
 @dataclass(frozen=True)
@@ -63,27 +59,6 @@ def measure_objects(
         )
         bodies.append(body)
     return bodies
-
-
-def save_objects(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:
-    """Write one CSV row per object."""
-    outcome, ndim = run.outcome, run.outcome.labels.ndim
-    values = outcome.report.phase_values
-    bodies = measure_objects(
-        outcome.candidate, outcome.labels, values, run.spacing, run.free_phases
-    )
-    unit = run.unit or "px"
-    extent = [f"volume ({unit}³)", f"surface ({unit}²)"]
-    if ndim == 2:
-        extent = [f"area ({unit}²)", f"perimeter ({unit})"]
-    place = [f"centroid {axis} ({unit})" for axis in "zyx"[-ndim:]]
-    rows: list[list[Cell]] = [
-        ["object", "phase", "voxels", *extent, *place, "touches border", "accepted"]
-    ]
-    for body in bodies:
-        sizes = (body.voxels, body.volume, body.surface, *body.centroid)
-        rows.append([body.number, body.phase, *sizes, body.touches_border, outcome.accepted])
-    write_text(path, csv_text(rows), overwrite=overwrite)
 
 
 def _boundary_size(filling: Array, spacing: tuple[float, ...]) -> float:

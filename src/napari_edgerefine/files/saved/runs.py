@@ -16,7 +16,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import atomic
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.reading import AnyPath, FileError, reading
-from napari_edgerefine.files.settings_files import (
+from napari_edgerefine.files.saved.settings_files import (
     SETTINGS_NAME,
     Spacing,
     read_json,
@@ -90,10 +90,10 @@ def save_run(
     folder: AnyPath, run: Run, *, overwrite: bool = False, objects: bool = False, mesh: bool = False
 ) -> Path:
     """Write a run, with a table of its objects and a mesh of its interfaces if asked."""
+    from napari_edgerefine.files.exports.object_table import save_objects
+    from napari_edgerefine.files.exports.page import report_page
     from napari_edgerefine.files.formats import tiff
     from napari_edgerefine.files.meshes import save_mesh
-    from napari_edgerefine.files.objects import save_objects
-    from napari_edgerefine.files.page import report_page
 
     target, outcome = Path(folder), run.outcome
     require_room(target, overwrite=overwrite)

@@ -1,0 +1,1 @@
+"""Saved runs and settings, which every later version must open."""

@@ -1,0 +1,1 @@
+"""Scan files that carry their geometry, one kind per module."""

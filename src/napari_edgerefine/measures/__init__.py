@@ -1,0 +1,1 @@
+"""Sizes, surfaces and places, measured on a result. Nothing here touches a file."""
