@@ -64,3 +64,15 @@ def test_importing_loads_neither_torch_nor_qt(code):
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True
     )
     assert printed.stdout.strip() == "[]"
+
+
+def test_generic_code_names_no_physics():
+    physics = {"blur", "xray", "diffusion", "acoustics"}
+    named = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in MODULES
+        if path.relative_to(PACKAGE).parts[0] in ("fitting", "refinement", "tiling")
+        for names in imports(path)
+        if names[1:2] == ["operators"] and names[2] in physics
+    }
+    assert named == {"refinement/calibration/psf_width.py"}

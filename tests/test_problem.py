@@ -76,3 +76,25 @@ def test_bad_input_names_its_cause(changes, cause):
 def test_an_impossible_size_is_refused_before_any_copy():
     with pytest.raises(InputError, match=r"GB of memory.*tiles"):
         Problem(np.broadcast_to(np.float32(1), (20_000,) * 3))
+
+
+def test_replacing_the_data_derives_the_bounds_and_the_mask_anew():
+    light = np.abs(IMAGE) + 1.0
+    light[0, 0] = np.nan
+    problem = Problem(light, BLUR)
+    assert problem.bounds == (0.0, None)
+    negative = problem.replace(data=-np.abs(IMAGE) - 1.0)
+    assert (negative.bounds, negative.mask, negative.notes) == ((None, None), None, ())
+    assert Problem(light, BLUR, bounds=(0, 9)).replace(data=-light).bounds == (0, 9)
+
+
+def test_replacing_the_operator_takes_its_spacing_unless_one_was_given():
+    coarse, fine = (operators.Blur.gaussian(IMAGE.shape, 2.0, side) for side in (2.0, 0.5))
+    assert Problem(IMAGE, coarse).replace(operator=fine).spacing == (0.5, 0.5)
+    assert Problem(IMAGE, coarse, spacing=3).replace(operator=fine).spacing == (3, 3)
+
+
+def test_a_crop_keeps_the_bounds_of_the_whole():
+    data = np.ones(IMAGE.shape)
+    data[6:] = -1
+    assert Problem(data, BLUR).cropped(np.s_[:6, :]).replace(tv=1).bounds == (None, None)

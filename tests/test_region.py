@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_edgerefine import InputError, preview, refine
+from napari_edgerefine import Acceptance, InputError, TVSharpen, preview, refine
 from napari_edgerefine.metrics import psnr
 
 
@@ -34,3 +34,13 @@ def test_a_region_must_be_a_box_in_the_field(blurred_scene, region):
     problem, smooth, _ = blurred_scene()
     with pytest.raises(InputError, match="not a box"):
         preview(problem, smooth, region)
+
+
+def test_a_preview_follows_the_fit_tolerance(blurred_scene):
+    problem, smooth, _ = blurred_scene()
+    method, loose, region = TVSharpen(), Acceptance(2.0, held_out=False), np.s_[:, :]
+    shown = preview(problem, smooth, region, method, acceptance=loose)
+    np.testing.assert_array_equal(
+        shown, refine(problem, smooth, method, acceptance=loose).candidate
+    )
+    assert np.abs(shown - preview(problem, smooth, region, method)).max() > 0.05

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks import scenes
 from benchmarks.robustness import average_precision, scores
-from napari_edgerefine import InputError
+from napari_edgerefine import Acceptance, InputError, TVSharpen, refine
 from napari_edgerefine.robustness import robustness
 
 
@@ -30,3 +30,11 @@ def test_average_precision_by_hand():
 def test_one_run_is_refused(blurred_scene):
     with pytest.raises(InputError, match="at least 2 runs"):
         robustness(*blurred_scene()[:2], count=1)
+
+
+def test_the_runs_follow_the_fit_tolerance(blurred_scene):
+    problem, smooth, _ = blurred_scene()
+    method, loose = TVSharpen(), Acceptance(3.0, held_out=False)
+    labels = robustness(problem, smooth, method, count=2, strength=0, acceptance=loose).labels
+    np.testing.assert_array_equal(labels, refine(problem, smooth, method, acceptance=loose).labels)
+    assert (labels != robustness(problem, smooth, method, count=2, strength=0).labels).any()

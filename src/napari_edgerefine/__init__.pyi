@@ -9,6 +9,7 @@ from .files.saved.runs import save_run as save_run
 from .files.scans.opening import open_problem as open_problem
 from .problem import Problem as Problem
 from .reconstruction.starts import reconstruct as reconstruct
+from .refinement.calibration.psf_width import fit_gaussian_width as fit_gaussian_width
 from .refinement.compare import compare as compare
 from .refinement.methods.control import Continue as Continue
 from .refinement.methods.level_set.method import LevelSet as LevelSet
@@ -17,7 +18,6 @@ from .refinement.methods.tv_sharpen import TVSharpen as TVSharpen
 from .refinement.model_check import check_model as check_model
 from .refinement.phases.levels import VolumeFractions as VolumeFractions
 from .refinement.phases.levels import estimate_levels as estimate_levels
-from .refinement.psf_width import fit_gaussian_width as fit_gaussian_width
 from .refinement.report.report import Report as Report
 from .refinement.run import Outcome as Outcome
 from .refinement.run import refine as refine

@@ -73,3 +73,8 @@ def read_part(lazy: Any, region: Region) -> Array:
     part = lazy[region]
     # A dask array is computed on the spot: this may run inside a task already.
     return np.asarray(part.compute(scheduler="synchronous") if hasattr(part, "compute") else part)
+
+
+def is_smooth(length: int) -> bool:
+    """Whether no prime factor exceeds 7."""
+    return not pow(210, length.bit_length(), length)

@@ -30,9 +30,9 @@ def empty(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
 
 
 def room(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor | None:
-    """For an `out=` argument: None wherever torch's own allocation is the quicker."""
+    """For an `out=` argument: None where torch's own allocation is quicker, or autograd's."""
     size = math.prod(shape)
-    if size < _LARGE or not like.is_cpu or like.dtype != torch.float32:
+    if size < _LARGE or not like.is_cpu or like.dtype != torch.float32 or like.requires_grad:
         return None
     recycler = _RECYCLER.get()
     return torch.from_numpy((recycler.take(size) if recycler else _fresh(size)).reshape(shape))

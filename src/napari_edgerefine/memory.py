@@ -14,7 +14,12 @@ BYTES_PER_VOXEL = 100
 BYTES_PER_ENTRY = 20
 #: The earlier steps that a quasi-Newton descent keeps, under physics that may be nonlinear.
 HISTORY_BYTES_PER_VOXEL = 250
-_CONTROL_GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CONTROL_GROUP = Path("/sys/fs/cgroup")
+#: Per version of Linux's control groups: the limit, the usage, and the prefix of the statistics.
+_CONTROL_FILES = (
+    ("memory.max", "memory.current", ""),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_"),
+)
 
 
 def bytes_for_shapes(shape: Shape, data_shape: Shape) -> int:
@@ -45,10 +50,21 @@ def available_bytes() -> float:
         cap, _ = resource.getrlimit(resource.RLIMIT_AS)
         if cap != resource.RLIM_INFINITY:
             limits.append(max(cap - used, 0))
-    for path in map(Path, _CONTROL_GROUP_LIMITS):
-        if path.exists() and (text := path.read_text().strip()).isdigit():
-            limits.append(int(text))
-    return min(limits)
+    return min(*limits, _container_bytes())
+
+
+def _container_bytes() -> float:
+    """A container's limit less what it uses. Cached files are dropped when memory runs short."""
+    for limit_name, usage_name, prefix in _CONTROL_FILES:
+        path = _CONTROL_GROUP / limit_name
+        if not (path.exists() and (limit := path.read_text().strip()).isdigit()):
+            continue
+        usage, table = _CONTROL_GROUP / usage_name, path.with_name("memory.stat")
+        used = int(usage.read_text()) if usage.exists() else 0
+        rows = dict(map(str.split, table.read_text().splitlines())) if table.exists() else {}
+        cached = sum(int(rows.get(f"{prefix}{kind}_file", 0)) for kind in ("active", "inactive"))
+        return max(int(limit) - max(used - cached, 0), 0)
+    return math.inf
 
 
 def require_memory(needed: int) -> None:

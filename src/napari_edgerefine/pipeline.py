@@ -7,7 +7,9 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
+from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.run import Outcome, refine_steps
+from napari_edgerefine.refinement.verdict.examiner import Core
 from napari_edgerefine.settings import Inputs, Settings
 
 #: The part of the progress bar that making a smooth start takes.
@@ -58,14 +60,23 @@ def run_steps(settings: Settings, inputs: Inputs) -> Job[Run]:
 
 
 def refined_steps(
-    settings: Settings, problem: Problem, smooth: Array | None, truth: Array | None = None
+    settings: Settings,
+    problem: Problem,
+    smooth: Array | None,
+    truth: Array | None = None,
+    *,
+    known: Calibration | None = None,
+    core: Core | None = None,
 ) -> Job[tuple[Array, Outcome]]:
-    """The smooth field, made here if it is None, and its refinement."""
+    """The smooth field, made here if it is None, and its refinement; see `refine_steps`."""
     begun = 0.0
     if truth is not None:
         problem.checked_field(truth, "truth")
+    if known is not None:
+        problem = known.applied_to(problem)
     if smooth is None:
-        start = reconstruct_steps(problem, settings.start, device=settings.device)
+        instrument = None if known is None else known.instrument
+        start = reconstruct_steps(problem, settings.start, device=settings.device, known=instrument)
         smooth, begun = (yield from portion(start, 0, START_SHARE)), START_SHARE
     refinement = refine_steps(
         problem,
@@ -76,5 +87,7 @@ def refined_steps(
         acceptance=settings.acceptance,
         truth=truth,
         device=settings.device,
+        known=known,
+        core=core,
     )
     return smooth, (yield from portion(refinement, begun, 1))

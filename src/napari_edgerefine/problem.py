@@ -75,6 +75,8 @@ class Problem:
         if isinstance(data, np.ma.MaskedArray):
             self.data[np.ma.getmaskarray(data)] = np.nan
         self.mask = None if mask is None else _flags(mask, self.data.shape, "mask")
+        #: The arguments whose attributes of the same name may hold derived values instead.
+        self._given = {"mask": self.mask, "notes": self.notes, "bounds": bounds, "spacing": spacing}
         self._mask_invalid_entries()
         self.noise = None if noise is None else _noise(noise, self.data.shape, self.mask)
         #: True where the field is bounded from below only because its image is non-negative.
@@ -99,16 +101,24 @@ class Problem:
         return self.operator.shape
 
     def replace(self, **changes: Any) -> "Problem":
-        """A problem like this one, with some constructor arguments changed."""
-        arguments = {name: value for name, value in vars(self).items() if name != "assumes_light"}
-        changed = Problem(**{**arguments, **changes})
-        changed.assumes_light |= self.assumes_light and "bounds" not in changes
+        """A problem with some constructor arguments changed, and all else derived anew."""
+        arguments = {**vars(self), **self._given, **changes}
+        del arguments["_given"], arguments["assumes_light"]
+        changed = Problem(**arguments)
+        if self._given["bounds"] is not None and "bounds" not in changes:
+            changed.assumes_light = self.assumes_light
         return changed
+
+    def part(self, **changes: Any) -> "Problem":
+        """`replace` for a crop or a coarser copy, which keeps what was derived from the whole."""
+        part = self.replace(**{name: getattr(self, name) for name in self._given} | changes)
+        part.assumes_light = self.assumes_light
+        return part
 
     def cropped(self, region: tuple[slice, ...]) -> "Problem":
         """The problem of a part of the field. Only axes with local physics can be cut."""
         operator, entries = self.operator.cropped(region)
-        return self.replace(
+        return self.part(
             data=self.data[entries],
             operator=operator,
             noise=self.noise[entries] if isinstance(self.noise, np.ndarray) else self.noise,

@@ -13,14 +13,15 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.grids import block_sums, enlarge, shrink
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
+from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.phases.levels import (
     LevelsChoice,
     ThresholdChoice,
     estimate_levels,
 )
-from napari_edgerefine.refinement.run import DEFAULT_METHOD
-from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, DEFAULT_METHOD
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 #: What can be refined in about a second; larger previews are made at a lower resolution.
 MOST_LOCAL_VOXELS = 600_000
@@ -37,6 +38,7 @@ def preview_steps(
     *,
     levels: LevelsChoice = 2,
     threshold: ThresholdChoice = "auto",
+    acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     device: str = "auto",
 ) -> Job[Array]:
     """The sharpened field in `region`, with the phases of the whole smooth field.
@@ -56,8 +58,9 @@ def preview_steps(
     shape, factors = field.shape, _reduction(field.shape, margins)
     if max(factors) > 1 and (coarse := _coarsened(problem, factors)) is not None:
         problem, field = coarse, shrink(torch.from_numpy(field), factors).numpy()
-    setup = set_up(problem, field, method, phases, threshold, device)
-    candidate = yield from portion(method.sharpen(setup.task), 0, 1, "Previewing", shown=False)
+    job = calibrate_steps(problem, field, method, phases, threshold, acceptance, device)
+    setup = yield from portion(job, 0, 1, "Previewing", shown=False)
+    candidate = yield from portion(setup.sharpened(method), 0, 1, "Previewing", shown=False)
     result = candidate.field
     return setup.array(
         (result if result.shape == shape else enlarge(result, factors, shape))[inner]
@@ -113,7 +116,7 @@ def _coarsened(problem: Problem, factors: Shape) -> Problem | None:
         noise = np.sqrt(means(np.where(measured, noise, 0) ** 2) / block) / share
     if support is not None:
         support = shrink(torch.from_numpy(support).float(), factors).numpy() > 0
-    return problem.replace(
+    return problem.part(
         data=means(np.where(measured, problem.data, 0)) / share,
         operator=coarse.operator,
         noise=noise,

@@ -13,11 +13,12 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.metrics.betti import betti, components
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, blocking, portion
+from napari_edgerefine.progress import Job, blocking, portion
+from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.run import DEFAULT_METHOD
-from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, DEFAULT_METHOD
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.topology.fields import polynomial_field
 
 STRENGTH = 0.3
@@ -51,6 +52,7 @@ def robustness_steps(
     order: int = ORDER,
     strength: float = STRENGTH,
     seed: int = 0,
+    acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     device: str = "auto",
 ) -> Job[Robustness]:
     """Refine `count` copies of `smooth`, each with a random Chebyshev field of `order` added.
@@ -62,8 +64,8 @@ def robustness_steps(
             f"The count is {count}, the order {order} and the strength {strength}; give at least "
             "2 runs, an order of at least 2 and a finite strength that is not negative."
         )
-    yield Progress("Preparing", 0.0)
-    task = set_up(problem, smooth, method, levels, threshold, device).task
+    first = calibrate_steps(problem, smooth, method, levels, threshold, acceptance, device)
+    task = (yield from portion(first, 0, 0, "Calibrating", shown=False)).task
     runs = []
     for run in range(count):
         # Fields come in opposite pairs, so that every place is pushed both ways.

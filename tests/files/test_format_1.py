@@ -117,3 +117,12 @@ def test_repair_weights_open_whole_and_run(tmp_path):
         np.testing.assert_array_equal(tensor.numpy(), pattern)
     repaired = topology.repair(np.random.default_rng(0).random((32, 32)), model)
     assert 0 <= repaired.min() <= repaired.max() <= 1
+
+
+@pytest.mark.parametrize("name", ["run", "refused-run"])
+def test_a_saved_run_gets_shares_and_finer_labels(name):
+    outcome = load_run(STORED / name).outcome
+    np.testing.assert_allclose(outcome.shares.sum(0), 1, atol=1e-6)
+    np.testing.assert_array_equal(outcome.shares.argmax(0), outcome.labels)
+    assert ((outcome.shares > 0.1) & (outcome.shares < 0.9)).any()
+    np.testing.assert_array_equal(outcome.labels_at(1), outcome.labels)

@@ -57,7 +57,7 @@ def test_a_run_reopens_and_runs_again_to_the_same_result(run, saved):
     assert (again.settings, again.outcome.report) == (run.settings, run.outcome.report)
     assert (again.inputs.view, again.inputs.sources) == (run.inputs.view, run.inputs.sources)
     repeated = finish(run_steps(again.settings, again.inputs))
-    for name in ("candidate", "field", "labels", "control"):
+    for name in ("candidate", "field", "labels", "control", "shares", "level_functions"):
         for other in (again, repeated):
             expected = getattr(run.outcome, name)
             np.testing.assert_array_equal(getattr(other.outcome, name), expected, strict=True)

@@ -58,9 +58,19 @@ def test_held_out_data_outweigh_a_failed_fit_rule(scanned_scene):
     assert psnr(outcome.field, truth) > psnr(outcome.control, truth) + 3
 
 
-def test_a_wrong_width_is_named(blurred_scene):
-    problem, _, _ = blurred_scene(shape=(96, 96), noise=0.01)
+def test_a_wrong_width_is_fitted_before_the_verdict(blurred_scene):
+    problem, smooth, truth = blurred_scene(shape=(96, 96), noise=0.01)
     wrong = problem.replace(operator=operators.Blur.gaussian(problem.shape, 1.4))
+    outcome = refine(wrong, reconstruct(wrong))
+    assert outcome.accepted
+    assert outcome.report.context.calibration.parameters["sigma"] == pytest.approx((2, 2), rel=0.03)
+    assert "call for a blur of σ" in outcome.report.notes[0]
+    assert psnr(outcome.field, truth) > psnr(refine(problem, smooth).field, truth) - 1
+
+
+def test_a_far_too_narrow_width_is_named(blurred_scene):
+    problem, _, _ = blurred_scene(shape=(96, 96), noise=0.01)
+    wrong = problem.replace(operator=operators.Blur.gaussian(problem.shape, 1.2))
     (hint,) = refine(wrong, reconstruct(wrong)).report.context.hints
     assert float(hint.partition("σ = (")[2].partition(",")[0]) == pytest.approx(2, rel=0.03)
 
@@ -119,7 +129,7 @@ def test_photon_counts_are_weighted_as_such():
 def test_gain_and_offset_are_fitted_and_the_units_kept(blurred_scene):
     problem, smooth, _ = blurred_scene()
     outcome = refine(problem.replace(data=4000 * problem.data + 100), 255 * smooth)
-    response = outcome.report.context.calibration.instrument.response
+    response = outcome.report.context.calibration.instrument.nuisances[0]
     assert (response.gain, response.offset) == pytest.approx((4000 / 255, 100), rel=0.1)
     assert outcome.report.phase_values == pytest.approx((0, 255), abs=5)
     assert outcome.accepted
@@ -128,11 +138,11 @@ def test_gain_and_offset_are_fitted_and_the_units_kept(blurred_scene):
 
 def test_beam_hardening_is_fitted_only_where_it_is_there(scanned_scene):
     problem, smooth, truth = scanned_scene("pores", views=40, noise=0.002)
-    plain = refine(problem, smooth).report.context.calibration.instrument.response
+    plain = refine(problem, smooth).report.context.calibration.instrument.nuisances[0]
     assert abs(plain.hardening) < 2e-4
     hardened = problem.replace(data=1 + problem.data - 0.004 * problem.data**2)
     outcome = refine(hardened, reconstruct(hardened))
-    response = outcome.report.context.calibration.instrument.response
+    response = outcome.report.context.calibration.instrument.nuisances[0]
     value = outcome.report.phase_values[1]
     found = response.offset, response.gain * value, response.hardening * value**2
     assert found == pytest.approx((1, 1, -0.004), rel=0.15)

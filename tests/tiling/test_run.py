@@ -48,6 +48,16 @@ def test_tiles_agree_with_a_whole_run_and_leave_no_seam(tmp_path, blurred_grains
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
+def test_tiles_share_a_fitted_width_as_a_whole_run_does(tmp_path, blurred_scene, blank_pages):
+    settings = Settings(physics=BlurPhysics(psf="gaussian", sigma=1.6))
+    inputs = Inputs(blurred_scene(shape=(96, 160), noise=0.01)[0].data)
+    whole, tiled = both(settings, inputs, tmp_path, (96,))
+    for report in (whole.report, tiled.report):
+        assert report.accepted
+        assert report.context.calibration.parameters["sigma"] == pytest.approx((2, 2), rel=0.03)
+    assert (tiled.labels.compute() == whole.labels).mean() >= 0.995
+
+
 def test_slabs_agree_with_a_whole_run_and_share_one_centre(tmp_path, grains, blank_pages):
     y, x = np.ogrid[-1:1:40j, -1:1:40j]
     truth = grains((48, 40, 40)) * (x**2 + y**2 < 0.6)

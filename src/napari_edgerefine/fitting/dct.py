@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-from napari_edgerefine.arrays import Shape
+from napari_edgerefine.arrays import Shape, is_smooth
 from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.operators.blur.convolution import is_smooth
 
 #: From this many kept modes on, a CPU's FFT beats the dense product: at a handy length, or any.
 _FFT_MODES, _AWKWARD_FFT_MODES = 120, 400
@@ -43,16 +42,10 @@ class DCT:
         return modes
 
 
-def cosine_basis(size: int, kept: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The lowest wavenumbers of an axis, in radians per sample, and a row of cosines for each."""
-    wavenumbers = _wavenumbers(size, kept)
-    basis = torch.outer(wavenumbers, torch.arange(size, device="cpu") + 0.5).cos_()
-    return wavenumbers.float(), basis.mul_(_norms(size, kept)[:, None]).float()
-
-
 class _DenseAxis:
     def __init__(self, size: int, kept: int, device: torch.device) -> None:
-        self._basis = cosine_basis(size, kept)[1].to(device)
+        basis = torch.outer(_wavenumbers(size, kept), torch.arange(size, device="cpu") + 0.5).cos_()
+        self._basis = basis.mul_(_norms(size, kept)[:, None]).float().to(device)
 
     def analyse(self, values: torch.Tensor, axis: int) -> torch.Tensor:
         return _multiply(self._basis, values, axis)
@@ -108,7 +101,7 @@ def _multiply(matrix: torch.Tensor, values: torch.Tensor, axis: int) -> torch.Te
     last = axis == values.ndim - 1
     factors = (values, matrix.T) if last else (matrix, values.flatten(axis + 1))
     shape = (*values.shape[:axis], len(matrix), *values.shape[axis + 1 :])
-    product = None if values.requires_grad else room(shape, values)
+    product = room(shape, values)
     if product is None:
         return torch.matmul(*factors).view(shape)
     torch.matmul(*factors, out=product if last else product.flatten(axis + 1))

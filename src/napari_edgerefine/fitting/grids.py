@@ -21,7 +21,7 @@ def differences(before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
 
 def slope(values: torch.Tensor, scales: tuple[float, ...]) -> torch.Tensor:
     """The length of the central-difference gradient over the last axes, each scaled."""
-    squares = empty(values.shape, values).zero_()
+    squares = empty(values.shape, values).fill_(1e-20)  # The root has no slope at zero.
     for axis, scale in enumerate(scales, -len(scales)):
         size = values.shape[axis]
         if size < 2:
@@ -76,7 +76,7 @@ def smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """`3t² − 2t³` at `t = distance + ½`, and a sixth of its slope. Overwrites `distances`."""
     ramp = distances.clamp_(-0.5, 0.5)
     band = torch.addcmul(ramp.new_full((), 0.25), ramp, ramp, value=-1, out=room(ramp.shape, ramp))
-    return ramp.addcmul_(ramp, band, value=2).add_(0.5), band
+    return torch.addcmul(ramp, ramp, band, value=2, out=room(ramp.shape, ramp)).add_(0.5), band
 
 
 def scaled(values: torch.Tensor, gain: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:

@@ -11,11 +11,12 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.fidelity import DataFidelity
 from napari_edgerefine.fitting.grids import shrink
 from napari_edgerefine.fitting.priors import TotalVariation
+from napari_edgerefine.fitting.sensitivity import is_nonlinear, lipschitz_bound, noise_gradient
 
 #: Below this many voxels a coarser grid saves less than it costs to set up.
 SMALL_GRID = 20_000
 SHORTEST_AXIS = 12
-#: The share of the data's stiffness that total variation may add before its corner is rounded.
+#: The share of the Lipschitz bound that total variation may add before its corner is rounded.
 VARIATION_SHARE = 0.3
 
 
@@ -51,11 +52,11 @@ class Objective:
 
     @cached_property
     def lipschitz(self) -> torch.Tensor:
-        return self.misfit.lipschitz(self.anchor)
+        return lipschitz_bound(self.misfit, self.anchor)
 
     @cached_property
     def nonlinear(self) -> bool:
-        return self.misfit.nonlinear(self.anchor)
+        return is_nonlinear(self.misfit, self.anchor)
 
     def variation(self, weight: float) -> TotalVariation:
         """Total variation, as sharp as it can be without slowing the descent."""
@@ -93,10 +94,10 @@ class Objective:
             return self, total
         unit = min(level.sides)
         sides = tuple(side / unit for side in level.sides)
-        force = level.misfit.noise_gradient(level.anchor)
-        misfit = replace(level.misfit, ramp=None)
+        gradient = noise_gradient(level.misfit, level.anchor)
+        misfit = replace(level.misfit, preconditioner=None)
         return replace(
-            level, misfit=misfit, sides=sides, tv=level.tv / unit, noise_gradient=force
+            level, misfit=misfit, sides=sides, tv=level.tv / unit, noise_gradient=gradient
         ), total
 
     @cached_property
@@ -109,15 +110,17 @@ class Objective:
         misfit = None
         if math.prod(self.shape) >= SMALL_GRID and max(factors) > 1:
             misfit = self.misfit.coarsened(factors)
-        if misfit is None:
-            if self.misfit.ramp is not None or not self.misfit.operator.projects:
-                return None
+        if misfit is not None:
+            misfit = misfit.preconditioned()
+        else:  # The last stage is the same grid with the preconditioner, if it has none yet.
             misfit, factors = self.misfit, (1,) * len(factors)
+            if misfit.preconditioner or not (misfit := misfit.preconditioned()).preconditioner:
+                return None
         block = math.prod(factors)
         # What a short arc leaves open is settled on the coarse grids or not at all.
         growth = 1.0 if block == 1 else 2.0 if misfit.operator.projects else 1.3
         coarse = Objective(
-            misfit.preconditioned(),
+            misfit,
             shrink(self.anchor, factors),
             tuple(side * factor for side, factor in zip(self.sides, factors, strict=True)),
             self.tv * block,

@@ -1,9 +1,10 @@
-"""From a user's problem to an objective: units, noise, detector response and default weights."""
+"""From a user's problem to an objective: units, noise, nuisances and default weights."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,18 +12,26 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.data.fidelity import DataFidelity, Units
-from napari_edgerefine.fitting.data.noise import FLOOR, NoiseLaw, estimate_noise
-from napari_edgerefine.fitting.data.nuisance import DetectorResponse, Drift, match_units
+from napari_edgerefine.fitting.data.fidelity import DataFidelity
+from napari_edgerefine.fitting.data.noise import Noise
+from napari_edgerefine.fitting.data.noise_law import FLOOR, NoiseLaw, estimate_noise
+from napari_edgerefine.fitting.data.nuisance import Nuisance
+from napari_edgerefine.fitting.data.response import DetectorResponse, Drift, match_units
+from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.objective import Objective
+from napari_edgerefine.fitting.sensitivity import noise_gradient
 from napari_edgerefine.operators.base import LinearOperator, Operator
 from napari_edgerefine.problem import Problem
 
-#: Shares of the force that noise exerts on a voxel: enough to keep an ill-posed fit in check, and
+#: Shares of the gradient of pure noise: enough to keep an ill-posed fit in check, and
 #: enough to flatten the noise itself.
 TV_LEAST, TV_MOST = 0.17, 0.8
 #: What a voxel face of a full-contrast edge plausibly costs, in half squared noise deviations.
 TV_PLAUSIBLE = 0.9
+
+
+#: Every kind of record that `Nuisance.fit` returns, so that saved runs can be read back.
+FittedNuisance: TypeAlias = DetectorResponse
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Instrument:
     """What a run derives from the data. `noise` is None where the problem gives its own."""
 
     noise: NoiseLaw | None
-    response: DetectorResponse
+    nuisances: tuple[FittedNuisance, ...]
     tv: float
 
 
@@ -49,68 +58,86 @@ def prepare(
     the data, it tells nothing about the detector or the noise.
     """
     operator = problem.operator
-    choice = operator.response if problem.response == "auto" else problem.response
-    drifts = "hardening" in (choice, operator.response) and choice != "none"
-    shifts = isinstance(operator, LinearOperator) and not drifts
+    # A response that is not affine depends on where the field's zero lies.
+    shifts = isinstance(operator, LinearOperator) and not _drifts(problem)
     units = Units(span[0] if shifts else 0.0, span[1] - span[0])
     where = choose_device(device, lambda place: _try(operator, units.tensor(field, place), units))
     anchor = units.tensor(field, where)
-    baseline: float | Array = 0.0
-    if units.origin:
-        baseline = units.origin * _flat_response(operator, where)
-
-    fixed = DetectorResponse() if known is None else known.response
-    if known is None and reconstructed and choice != "none":
-        forced = problem.response != "auto"
-        predicted = _predict(operator, anchor, units)
-        predicted += baseline
-        fixed = match_units(problem.data, predicted, problem.mask, forced=forced, offset=not drifts)
-        del predicted
+    data_origin = units.origin * _flat_response(operator, where) if units.origin else 0.0
+    if known is None:
+        nuisances = _nuisances(problem, anchor if reconstructed else None, units, data_origin)
+    else:
+        nuisances = known.nuisances
     law = known.noise if known is not None else None
     if law is None and problem.noise is None:
         law = _noise_law(problem, field if reconstructed else None)
 
-    data_origin = fixed.offset + fixed.gain * baseline
+    data_unit = units.scale
+    for gain, offset in (nuisance.affine() for nuisance in nuisances):
+        data_origin, data_unit = offset + gain * data_origin, gain * data_unit
     data = np.subtract(problem.data, data_origin, dtype=np.float64)
-    data = np.divide(data, fixed.gain * units.scale, out=np.empty(data.shape, np.float32))
+    data = np.divide(data, data_unit, out=np.empty(data.shape, np.float32))
     if problem.mask is not None:
         data[~problem.mask] = 0.0
-    drift = None
-    if drifts and known is None:
-        hardens = choice == "hardening" and reconstructed
-        lowest = min(float(data.mean(axis=0).min()), 0.0)
-        drift = Drift(_pivot(data) if hardens else None, lowest, forced=problem.response != "auto")
     low, high = problem.bounds
     misfit = DataFidelity(
         operator,
         units,
         torch.from_numpy(data).to(where),
-        _weight(problem, law, fixed.gain * units.scale).to(where),
+        _noise(problem, law, data_unit, where),
         (
             -math.inf if low is None else units.inside(low),
             math.inf if high is None else units.inside(high),
         ),
-        fixed,
-        drift,
+        nuisances,
         data_origin,
+        data_unit,
     )
     tv = problem.tv if known is None else known.tv
-    force = misfit.noise_gradient(anchor)
+    gradient = noise_gradient(misfit, anchor)
     objective = Objective(
         misfit,
         anchor,
         tuple(side / min(problem.spacing) for side in problem.spacing),
-        _default_tv(force) if tv is None else tv * units.scale,
+        _default_tv(gradient) if tv is None else tv * units.scale,
         problem.l1 * units.scale,
         None if problem.support is None else torch.from_numpy(problem.support).to(where),
         min(max(units.inside(span[0]), misfit.bounds[0]), misfit.bounds[1]),
-        force,
+        gradient,
     )
     return objective, law
 
 
-def _default_tv(noise_gradient: float) -> float:
-    return max(TV_LEAST * noise_gradient, min(TV_MOST * noise_gradient, TV_PLAUSIBLE))
+def _drifts(problem: Problem) -> bool:
+    return problem.response != "none" and "hardening" in (
+        problem.response,
+        problem.operator.response,
+    )
+
+
+def _nuisances(
+    problem: Problem, field: torch.Tensor | None, units: Units, baseline: float | Array
+) -> tuple[Nuisance, ...]:
+    """Those that the physics allows and the user wants, started from a reconstructed `field`."""
+    forced, drifts = problem.response != "auto", _drifts(problem)
+    choice = problem.response if forced else problem.operator.response
+    response = DetectorResponse()
+    if field is not None and choice != "none":
+        with torch.no_grad():
+            predicted = problem.operator.forward(field * units.scale).cpu().numpy().astype(float)
+        predicted += baseline
+        response = match_units(
+            problem.data, predicted, problem.mask, forced=forced, offset=not drifts
+        )
+    if not drifts:
+        return (response,)
+    data = problem.data if problem.mask is None else np.where(problem.mask, problem.data, 0)
+    hardens = choice == "hardening" and field is not None
+    return (Drift.of(data, response.gain, hardens=hardens, forced=forced),)
+
+
+def _default_tv(gradient: float) -> float:
+    return max(TV_LEAST * gradient, min(TV_MOST * gradient, TV_PLAUSIBLE))
 
 
 def _try(operator: Operator, field: torch.Tensor, units: Units) -> None:
@@ -118,22 +145,10 @@ def _try(operator: Operator, field: torch.Tensor, units: Units) -> None:
     pullback(predicted).cpu()
 
 
-def _predict(operator: Operator, field: torch.Tensor, units: Units) -> Array:
-    with torch.no_grad():
-        predicted: Array = operator.forward(field * units.scale).cpu().numpy().astype(np.float64)
-    return predicted
-
-
 def _flat_response(operator: Operator, device: torch.device) -> float | Array:
     """The data of a field of ones; exactly one where rounding alone makes it differ."""
     flat: Array = operator.forward(torch.ones(operator.shape, device=device)).cpu().numpy()
     return 1.0 if np.abs(flat - 1).max() < 1e-5 else flat
-
-
-def _pivot(data: Array) -> float | None:
-    """The thickness at which hardening changes nothing: `p (p − pivot)` is orthogonal to `p`."""
-    thickness = np.maximum(data, 0, dtype=np.float64)
-    return float((thickness**3).sum() / (thickness**2).sum()) if thickness.any() else None
 
 
 def _noise_law(problem: Problem, field: Array | None) -> NoiseLaw:
@@ -156,9 +171,10 @@ def _noise_law(problem: Problem, field: Array | None) -> NoiseLaw:
     return NoiseLaw(sigma) if sigma < law.sigma else law
 
 
-def _weight(problem: Problem, law: NoiseLaw | None, data_unit: float) -> torch.Tensor:
+def _noise(problem: Problem, law: NoiseLaw | None, data_unit: float, device: torch.device) -> Noise:
     noise = problem.noise if law is None else law.deviation(problem.data, problem.mask)
     assert noise is not None
     if problem.mask is not None:
         noise = np.where(problem.mask, noise, np.inf)
-    return torch.from_numpy(np.array((data_unit / np.asarray(noise, np.float64)) ** 2, np.float32))
+    weight = np.array((data_unit / np.asarray(noise, np.float64)) ** 2, np.float32)
+    return Noise(torch.from_numpy(weight).to(device))

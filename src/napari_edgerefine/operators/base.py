@@ -15,6 +15,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 
 Pullback: TypeAlias = Callable[["torch.Tensor"], "torch.Tensor"]
+Parameters: TypeAlias = dict[str, tuple[float, ...]]
 Response: TypeAlias = Literal["none", "linear", "hardening"]
 
 
@@ -76,6 +77,18 @@ class Operator(ABC):
         Coarse voxel `i` covers fine voxels `i * f` to `(i + 1) * f - 1`, so the coarse shape is
         `ceil(shape / factors)`.
         """
+        return None
+
+    def parameters(self) -> Parameters:
+        """The values, by name, that a calibration may fit."""
+        return {}
+
+    def with_parameters(self, values: Parameters) -> Operator:
+        """The same physics with other values for some of its `parameters`."""
+        return self
+
+    def preconditioner(self, device: torch.device) -> Pullback | None:
+        """A symmetric, positive filter on the data that evens out how well all scales are seen."""
         return None
 
     def directions_seen(self) -> float:

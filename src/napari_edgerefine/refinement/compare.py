@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, blocking, portion
+from napari_edgerefine.progress import Job, blocking, portion
+from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.methods.control import Continue
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.methods.phase_field import PhaseField
 from napari_edgerefine.refinement.methods.tv_sharpen import TVSharpen
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.report.sections import Table, number
-from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, Outcome, outcome_steps
-from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, REFINED_AT, Outcome, outcome_steps
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance, objections
 from napari_edgerefine.refinement.verdict.examiner import Examiner
 
@@ -63,7 +63,6 @@ def compare_steps(
     device: str = "auto",
 ) -> Job[Comparison]:
     """Run every method with the arguments of `refine`. Only the level set has free phases."""
-    yield Progress("Preparing", 0.0)
     methods = (
         LevelSet(fixed_phases=fixed_phases, free_phases=free_phases),
         PhaseField(fixed_phases=fixed_phases),
@@ -71,7 +70,8 @@ def compare_steps(
         Continue(),
     )
     checked = None if truth is None else problem.checked_field(truth, "truth")
-    setup = set_up(problem, smooth, methods[0], levels, threshold, device, acceptance)
+    first = calibrate_steps(problem, smooth, methods[0], levels, threshold, acceptance, device)
+    setup = yield from portion(first, 0.0, 0.5 * REFINED_AT, methods[0].title)
     examiner = Examiner(setup, acceptance, checked)
     marks = (0.0, 0.5, 0.75, 0.98, 1.0)
     outcomes = {}

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.fitting.data.nuisance import DetectorResponse
 from napari_edgerefine.fitting.preparation import prepare
 from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.problem import Problem
@@ -35,12 +34,11 @@ def check_model(problem: Problem, field: ArrayLike, device: str = "auto") -> Mod
     residual = problem.data - predicted
     if problem.mask is not None:
         residual = np.where(problem.mask, residual, 0)
-    chi, response = misfit.chi(anchor), misfit.response(anchor)
+    chi = misfit.chi(anchor)
     sentences = [f"χ = {chi:.3g}: {_reading(chi)}"]
     if noise is not None:
         sentences.append(f"Estimated noise: {noise.describe()}.")
-    if response != DetectorResponse():
-        sentences.append(f"Fitted response: {response.describe()}.")
+    sentences += filter(None, (each.describe() for each in misfit.fitted_nuisances(anchor)))
     summary = " ".join((*sentences, *problem.operator.notes, *problem.notes))
     return ModelCheck(predicted, residual, chi, summary)
 

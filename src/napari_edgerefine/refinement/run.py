@@ -1,4 +1,4 @@
-"""Refining a smooth field, from the arguments to the verdict."""
+"""A run: calibrate, refine, judge and measure. A whole run is the case of one tile."""
 
 from __future__ import annotations
 
@@ -9,18 +9,23 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, finish
-from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.refinement.calibration.record import Calibration
+from napari_edgerefine.refinement.calibration.setup import Setup
+from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
+from napari_edgerefine.refinement.phases.interfaces import enlarged_labels
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.report.report import Report, conclude
-from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.refinement.report.notes import notes_on
+from napari_edgerefine.refinement.report.report import Context, Report, conclude
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
-from napari_edgerefine.refinement.verdict.examiner import Core, Examiner, Measured
+from napari_edgerefine.refinement.verdict.examiner import Core, Examiner
 
 DEFAULT_METHOD = LevelSet()
 DEFAULT_ACCEPTANCE = Acceptance()
+#: Where the progress bar stands once there is a candidate.
+REFINED_AT = 0.55
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Outcome:
     """`field` is the `candidate` if that was accepted, and else the smooth input unchanged.
 
     `labels` holds the candidate's phase per voxel, and `control` the fit without sharpening.
+    `shares[j]` is the share of each voxel that phase `j` fills in the candidate. Its
+    `level_functions[j]` is positive beyond interface `j`; see `labels_at`.
     """
 
     accepted: bool
@@ -35,7 +42,13 @@ class Outcome:
     field: Array
     labels: Array
     report: Report
-    control: Array | None = None
+    control: Array | None
+    shares: Array
+    level_functions: Array
+
+    def labels_at(self, zoom: int) -> Array:
+        """The candidate's phases on a grid `zoom` times as fine, over the same extent."""
+        return enlarged_labels(self.level_functions, zoom)
 
 
 def refine(
@@ -91,44 +104,67 @@ def refine_steps(
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
     device: str = "auto",
-) -> Job[Outcome]:
-    """`refine` as a job, with progress, previews and cancelling."""
-    yield Progress("Preparing", 0.0)
-    checked = None if truth is None else problem.checked_field(truth, "truth")
-    setup = set_up(problem, smooth, method, levels, threshold, device, acceptance)
-    return (yield from outcome_steps(Examiner(setup, acceptance, checked), method, smooth))
-
-
-def measure_steps(
-    problem: Problem,
-    smooth: ArrayLike,
-    method: Method,
-    calibration: Calibration,
-    *,
-    acceptance: Acceptance = DEFAULT_ACCEPTANCE,
+    known: Calibration | None = None,
     core: Core | None = None,
-    device: str = "auto",
-) -> Job[Measured]:
-    """Refine one tile with what another run learned, and gather the evidence on its `core`."""
-    setup = set_up(problem, smooth, method, 2, "auto", device, acceptance, calibration)
-    return (yield from Examiner(setup, acceptance, None, core).measure(method))
+) -> Job[Outcome]:
+    """`refine` as a job, with progress, previews and cancelling.
+
+    A tile of a larger volume gets what is `known` from another, and is judged on its `core`.
+    """
+    checked = None if truth is None else problem.checked_field(truth, "truth")
+    job = calibrate_steps(problem, smooth, method, levels, threshold, acceptance, device, known)
+    setup = yield from portion(job, 0.0, REFINED_AT)
+    return (yield from outcome_steps(Examiner(setup, acceptance, checked, core), method, smooth))
 
 
 def outcome_steps(examiner: Examiner, method: Method, smooth: ArrayLike) -> Job[Outcome]:
+    """The stages that follow the calibration."""
+    setup, before = examiner.setup, np.asarray(smooth)
+    candidate = yield from portion(setup.sharpened(method), 0.0, REFINED_AT)
+    context = _context(setup, method, setup.calibration(candidate))
+    job = examiner.judge(method, candidate, context.calibration.values)
+    evidence, control = yield from portion(job, REFINED_AT, 1.0)
+    yield Progress("Writing the report", 1.0)
+    report = conclude(evidence, context, examiner.acceptance)
+    refined = setup.array(candidate.field)
+    outcome = Outcome(
+        report.accepted,
+        refined,
+        refined if report.accepted else before.copy(),
+        candidate.labels.cpu().numpy(),
+        report,
+        setup.array(control),
+        candidate.shares.cpu().numpy(),
+        candidate.functions.cpu().numpy(),
+    )
+    return _measured(outcome, before, examiner.truth) if examiner.whole else outcome
+
+
+def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
+    problem = setup.problem
+    return Context(
+        method.title,
+        problem.operator.name,
+        problem.operator.checks_physics,
+        problem.spacing,
+        problem.unit,
+        tuple(map(method.mode, range(len(calibration.values)))),
+        calibration,
+        (*setup.notes, *notes_on(problem, calibration)),
+        setup.hints,
+    )
+
+
+def _measured(outcome: Outcome, smooth: Array, truth: Array | None) -> Outcome:
+    """With the figures that do not add up over tiles."""
     # SciPy's and scikit-image's import time stays out of the docks' and the command's start.
     from napari_edgerefine.metrics import score
     from napari_edgerefine.metrics.betti import betti
 
-    measured = yield from examiner.measure(method)
-    yield Progress("Writing the report", 1.0)
-    report = conclude(measured.evidence, measured.context, examiner.acceptance)
-    before = np.asarray(smooth)
-    masks = {"smooth": before > examiner.setup.levels.thresholds[0], "refined": measured.labels > 0}
-    report = replace(report, betti={name: betti(mask) for name, mask in masks.items()})
-    if (truth := examiner.truth) is not None:
-        fields = {"smooth": before, "control": measured.control, "refined": measured.candidate}
+    lowest = outcome.report.context.calibration.thresholds[0]
+    masks = {"smooth": smooth > lowest, "refined": outcome.labels > 0}
+    report = replace(outcome.report, betti={name: betti(mask) for name, mask in masks.items()})
+    if truth is not None and outcome.control is not None:
+        fields = {"smooth": smooth, "control": outcome.control, "refined": outcome.candidate}
         report = replace(report, metrics={name: score(f, truth) for name, f in fields.items()})
-    field = measured.candidate if report.accepted else before.copy()
-    return Outcome(
-        report.accepted, measured.candidate, field, measured.labels, report, measured.control
-    )
+    return replace(outcome, report=report)

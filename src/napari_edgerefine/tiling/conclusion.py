@@ -10,6 +10,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.saved import runs
+from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.report import Context, Report, conclude
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.tiling.layout import Layout, Tile
@@ -25,7 +26,7 @@ def write_conclusion(
     evidence = [workspace.evidence(tile) for tile in tiles]
     fit = np.array([np.nan if each is None else each.refined.chi for each in evidence])
     worst = tiles[int(np.nanargmax(fit))]
-    notes = _notes(layout, fit, worst, masked)
+    notes = (Note("tiles", text) for text in _notes(layout, fit, worst, masked))
     context = replace(context, notes=(*context.notes, *notes))
     total = reduce(operator.add, (each for each in evidence if each is not None))
     report = conclude(total, context, volume.settings.acceptance)

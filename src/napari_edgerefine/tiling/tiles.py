@@ -8,12 +8,11 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.atomic import writing
-from napari_edgerefine.pipeline import START_SHARE, refined_steps
-from napari_edgerefine.progress import Job, Progress, portion
-from napari_edgerefine.reconstruction.starts import reconstruct_steps
-from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.pipeline import refined_steps
+from napari_edgerefine.progress import Job, Progress
+from napari_edgerefine.refinement.calibration.record import Calibration
+from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.report import Report
-from napari_edgerefine.refinement.run import measure_steps
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.tiling.layout import Tile, within
 from napari_edgerefine.tiling.survey import is_void
@@ -35,14 +34,14 @@ def calibration_steps(volume: Volume, tile: Tile) -> Job[Report]:
     problem = volume.problem(region, arrays)
     _, outcome = yield from refined_steps(settings, problem, arrays.get("smooth"))
     # What holds for this tile alone does not belong in the report on the volume.
-    own = set(problem.notes) - set(volume.inputs.notes)
     context = outcome.report.context
-    notes = (n for n in context.notes if n not in own and not n.startswith("A support"))
+    shared = (note for note in context.notes if note.topic not in ("input", "support"))
     origin = (
         "All tiles share the phase values, noise and response found in the tile at voxel "
         f"{tile.corner}."
     )
-    return replace(outcome.report, context=replace(context, notes=(*notes, origin)))
+    notes = (*shared, *(Note("input", text) for text in volume.inputs.notes), Note("tiles", origin))
+    return replace(outcome.report, context=replace(context, notes=notes))
 
 
 def tile_steps(volume: Volume, tile: Tile, calibration: Calibration, folder: Path) -> Job[None]:
@@ -60,25 +59,13 @@ def _refined(
 ) -> Job[tuple[dict[str, Array], Evidence | None]]:
     settings, arrays = volume.settings, volume.read(tile.region)
     entries = within(*(volume.operator.cropped(part)[1] for part in (tile.core, tile.region)))
-    voxels, smooth, begun = within(tile.core, tile.region), arrays.get("smooth"), 0.0
+    voxels, smooth = within(tile.core, tile.region), arrays.get("smooth")
     if is_void(arrays) or not measured(arrays)[entries].any():
         lowest = np.asarray(calibration.values[0])
         return {"candidate": lowest, "smooth": lowest, "labels": np.asarray(0)}, None
     problem = volume.problem(tile.region, arrays)
     del arrays
-    if smooth is None:
-        known, begun = calibration.instrument, START_SHARE
-        start = reconstruct_steps(problem, settings.start, device=settings.device, known=known)
-        smooth = yield from portion(start, 0, begun)
-    job = measure_steps(
-        problem,
-        smooth,
-        settings.method,
-        calibration,
-        acceptance=settings.acceptance,
-        core=(voxels, entries),
-        device=settings.device,
-    )
-    result = yield from portion(job, begun, 1)
-    fields = {"candidate": result.candidate, "smooth": smooth, "labels": result.labels}
-    return {name: field[voxels] for name, field in fields.items()}, result.evidence
+    job = refined_steps(settings, problem, smooth, known=calibration, core=(voxels, entries))
+    start, outcome = yield from job
+    fields = {"candidate": outcome.candidate, "smooth": start, "labels": outcome.labels}
+    return {name: field[voxels] for name, field in fields.items()}, outcome.report.evidence

@@ -1,7 +1,7 @@
 """The folder in which a tiled run grows, and from which it resumes."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from napari_edgerefine.files import atomic
 from napari_edgerefine.files.formats import ome_zarr
 from napari_edgerefine.files.reading import reading
 from napari_edgerefine.files.saved import runs
+from napari_edgerefine.files.saved.records import context_from, record_from
 from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.refinement.report.report import Context
 from napari_edgerefine.refinement.verdict.evidence import Evidence
@@ -54,7 +55,7 @@ class Workspace:
                     path, layout.shape, dtype, layout.chunks, context.spacing, context.unit
                 )
             Workspace(draft)._write("plan", plan)
-            Workspace(draft)._write("context", context.to_dict())
+            Workspace(draft)._write("context", asdict(context))
             earlier = [entry.name for entry in self.folder.glob("*")]
             atomic.publish(draft, self.folder, last=_PROGRESS, replaces=earlier)
 
@@ -64,7 +65,7 @@ class Workspace:
             if (refused := self.folder / runs.marked(name, accepted=False)).exists():
                 refused.rename(self.folder / name)
         with reading(self._record("context"), "the calibration of a run"):
-            return Context.from_dict(read_json(self._record("context")))
+            return context_from(read_json(self._record("context")))
 
     def require_reachable(self) -> None:
         if not self._record("plan").exists():
@@ -80,13 +81,13 @@ class Workspace:
         for name, field in fields.items():
             if (image := self.folder / f"{name}.ome.zarr").exists():
                 ome_zarr.write_region(image, tile.core, field)
-        self._write(tile.name, {"evidence": evidence and evidence.to_dict()})
+        self._write(tile.name, {"evidence": evidence and asdict(evidence)})
 
     def evidence(self, tile: Tile) -> Evidence | None:
         """None for a tile in which nothing was measured, or no object may be."""
         with reading(self._record(tile.name), "the evidence of a tile"):
             stored = read_json(self._record(tile.name))["evidence"]
-            return None if stored is None else Evidence.from_dict(stored)
+            return None if stored is None else record_from(Evidence, stored)
 
     def write_fit(self, fit: Array, layout: Layout, context: Context) -> None:
         """An image with one voxel per tile, which lies on that tile."""

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from napari_edgerefine import Acceptance, Report, refine
+from napari_edgerefine import Acceptance, refine
+from napari_edgerefine.files.saved.records import report_from
 from napari_edgerefine.metrics import psnr
 
 
@@ -28,7 +29,7 @@ def test_figures_match_the_arrays(scored, blurred_scene):
 
 def test_survives_json(scored):
     report = scored[0].report
-    assert Report.from_dict(json.loads(report.to_json())) == report
+    assert report_from(json.loads(report.to_json())) == report
 
 
 def test_markdown_leads_with_the_verdict_and_lists_every_check(scored):

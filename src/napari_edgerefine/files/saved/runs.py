@@ -16,6 +16,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import atomic
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.reading import AnyPath, FileError, reading
+from napari_edgerefine.files.saved.records import recovered_stacks, report_from
 from napari_edgerefine.files.saved.settings_files import (
     SETTINGS_NAME,
     Spacing,
@@ -32,6 +33,8 @@ from napari_edgerefine.settings import FORMAT, Inputs, Settings, require_format,
 MANIFEST = "run.json"
 _INPUTS = ("data", "smooth", "mask", "support", "noise", "truth")
 _RESULTS = ("candidate.ome.tif", "labels.ome.tif", "objects.csv", "interfaces.ply")
+#: Results with one field per phase or per interface.
+_STACKS = ("shares", "level_functions")
 _TILED_RESULTS = ("candidate.ome.zarr", "labels.ome.zarr", "smooth.ome.zarr", "fit.ome.zarr")
 _REPORTS = ("report.md", "report.json", "report.html")
 _Name = Annotated[str, pydantic.Field(pattern=r"^[\w-]+$")]
@@ -82,7 +85,8 @@ def publish(draft: Path, folder: Path, *, overwrite: bool) -> None:
     """Move a finished run into place. Users' own files in an overwritten run are kept."""
     results = {marked(name, ok) for name in _RESULTS + _TILED_RESULTS for ok in (True, False)}
     require_room(folder, overwrite=overwrite)
-    ours = {*results, "control.ome.tif", "tiles.csv"}
+    stacks = {_result_name(name, ok) for name in _STACKS for ok in (True, False)}
+    ours = {*results, *stacks, "control.ome.tif", "tiles.csv"}
     atomic.publish(draft, folder, last=MANIFEST, replaces=ours)
 
 
@@ -99,7 +103,11 @@ def save_run(
     require_room(target, overwrite=overwrite)
     with atomic.draft_folder(target) as draft:
         for name, field in _results(outcome).items():
-            tiff.write(draft / _result_name(name, outcome.accepted), field, run.spacing, run.unit)
+            file = draft / _result_name(name, outcome.accepted)
+            if name in _STACKS:
+                np.save(file, field, allow_pickle=False)
+            else:
+                tiff.write(file, field, run.spacing, run.unit)
         if objects:
             save_objects(draft / marked("objects.csv", outcome.accepted), run)
         if mesh and outcome.labels.any():
@@ -155,6 +163,7 @@ def load_run(path: AnyPath) -> Run:
             **manifest.model_dump(include=_DESCRIPTIONS),
             **arrays,
         )
+        stacks = {name: results.pop(name) for name in _STACKS if name in results}
         results = {name: field.reshape(smooth.shape) for name, field in results.items()}
         candidate = results["candidate"]
         outcome = Outcome(
@@ -164,6 +173,7 @@ def load_run(path: AnyPath) -> Run:
             labels=results["labels"],
             report=report,
             control=results.get("control"),
+            **(stacks or recovered_stacks(candidate, results["labels"], report)),
         )
         run = Run(settings, inputs, outcome)
         if len(run.spacing) != smooth.ndim:
@@ -186,7 +196,7 @@ def read_report(folder: Path, expected: str | None = None) -> Report:
         values = read_json(file)
         if expected is not None and _json_checksum(values) != expected:
             raise InputError(_CHANGED)
-        return Report.from_dict(values)
+        return report_from(values)
 
 
 def holds_run_of(folder: Path, settings: Settings, inputs: Inputs) -> bool:
@@ -249,11 +259,13 @@ def _manifest(run: Run) -> Manifest:
 
 def _results(outcome: Outcome) -> dict[str, Array]:
     control = {} if outcome.control is None else {"control": outcome.control}
-    return {"candidate": outcome.candidate, "labels": outcome.labels, **control}
+    stacks = {name: getattr(outcome, name) for name in _STACKS}
+    return {"candidate": outcome.candidate, "labels": outcome.labels, **control, **stacks}
 
 
 def _result_name(name: str, accepted: bool) -> str:
-    return marked(f"{name}.ome.tif", accepted or name == "control")
+    suffix = "npy" if name in _STACKS else "ome.tif"
+    return marked(f"{name}.{suffix}", accepted or name == "control")
 
 
 def _attachment_name(key: str) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.arrays import Array, Shape, is_smooth
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.operators.blur.banded import Bands, cut_up, multiply
 from napari_edgerefine.operators.explicit import PerDevice
@@ -164,11 +164,6 @@ def fast_length(least: int) -> int:
     while not is_smooth(length):
         length += step
     return length
-
-
-def is_smooth(length: int) -> bool:
-    """Whether no prime factor exceeds 7."""
-    return not pow(210, length.bit_length(), length)
 
 
 class Fourier:

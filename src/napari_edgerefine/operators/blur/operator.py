@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Literal, TypeAlias, get_args
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.base import Coarse, Operator
+from napari_edgerefine.operators.base import Coarse, Operator, Parameters
 from napari_edgerefine.operators.blur import psf as kernels
 from napari_edgerefine.operators.blur.convolution import Mirrors, plan
 from napari_edgerefine.operators.explicit import ExplicitOperator
@@ -49,6 +50,7 @@ class Blur(ExplicitOperator):
     psf: Array
     #: Per axis, the σ in voxels of a Gaussian that is as wide at half its height.
     width: tuple[float, ...]
+    _sigmas: tuple[float, ...] | None = None
 
     def __init__(
         self,
@@ -92,10 +94,25 @@ class Blur(ExplicitOperator):
                 f"A width of {sigma} is {sigmas.max():.4g} voxels, more than the whole image. "
                 "Give it in the unit of the voxel size."
             )
-        kernels.check_size(8 * sigmas + 1)
-        kernel = reduce(np.multiply.outer, [_bell(width) for width in sigmas])
-        blur = cls(sizes, kernel, boundary, spacing=spacing, repair=False)
-        blur.notes = ()
+        blur = cls(sizes, _gaussian(sigmas), boundary, spacing=spacing, repair=False)
+        blur.notes, blur._sigmas = (), tuple(sigmas.tolist())
+        return blur
+
+    def parameters(self) -> Parameters:
+        """A Gaussian PSF has "sigma", in voxels per axis."""
+        if self._sigmas is not None:
+            return {"sigma": self._sigmas}
+        peak = math.prod(1 / _bell(width).sum() for width in self.width)
+        return {"sigma": self.width} if abs(peak / self.psf.max() - 1) <= 0.05 else {}
+
+    def with_parameters(self, values: Parameters) -> Blur:
+        sigmas = values.get("sigma")
+        if sigmas is None or sigmas == self.parameters().get("sigma"):
+            return self
+        blur, kernel = copy.copy(self), _gaussian(np.array(sigmas))
+        kernel = kernels.prepared(kernel, kernel.ndim, [1.0] * kernel.ndim, repair=False)[0]
+        blur._place(kernel, self.shape, self.data_shape, self._mirrors)
+        blur._sigmas = sigmas
         return blur
 
     def _place(self, kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> None:
@@ -140,6 +157,7 @@ class Blur(ExplicitOperator):
         if not min(data_shape):
             return None
         coarse = copy.copy(self)
+        coarse._sigmas = None
         coarse._place(kernels.resampled(self.psf, factors), shape, data_shape, self._mirrors)
         if self.spacing is not None:
             coarse.spacing = tuple(size * f for size, f in zip(self.spacing, factors, strict=True))
@@ -165,6 +183,11 @@ class Blur(ExplicitOperator):
 
     def shape_advice(self, found: Shape) -> str:
         return "A blurred image has the shape of the field; pick one frame and one channel."
+
+
+def _gaussian(sigmas: Array) -> Array:
+    kernels.check_size(8 * sigmas + 1)
+    return reduce(np.multiply.outer, [_bell(width) for width in sigmas])
 
 
 def _bell(sigma: float) -> Array:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array, Shape, field_shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.base import Coarse, Operator
+from napari_edgerefine.operators.base import Coarse, Operator, Parameters, Pullback
 from napari_edgerefine.operators.explicit import ExplicitOperator
 from napari_edgerefine.operators.xray.angles import Coverage, checked_angles
 from napari_edgerefine.operators.xray.geometry import Geometry
@@ -26,6 +26,8 @@ SUPPORTED = (
 )
 # A pixel this many bins wide means that pixel and pitch were given in different units.
 _MOST_TAPS = 64
+# The wavenumber, in radians per bin, at which the preconditioner levels off.
+_RAMP_KNEE = 0.7
 
 
 class Projection(ExplicitOperator):
@@ -89,6 +91,23 @@ class Projection(ExplicitOperator):
         projector = projector_for(replace(self.geometry, centre=float(centre)))
         moved._place(projector, self.shape[:-2], self.data_shape[1:-1])
         return moved
+
+    def parameters(self) -> Parameters:
+        return {"centre": (self.centre,)}
+
+    def with_parameters(self, values: Parameters) -> Self:
+        (centre,) = values.get("centre", (self.centre,))
+        return self if centre == self.centre else self.with_centre(centre)
+
+    def preconditioner(self, device: torch.device) -> Pullback:
+        """A ramp filter: projections see coarse structure hundreds of times as well as fine."""
+        from scipy import fft
+
+        bins = self.geometry.bins
+        gains = np.minimum(np.arange(1, bins + 1) * np.pi / bins / _RAMP_KNEE, 1.0)
+        matrix = fft.idctn(np.diag(gains).astype(np.float32), norm="ortho")
+        ramp = torch.from_numpy(matrix).to(device)
+        return lambda data: data @ ramp
 
     def _forward(self, field: torch.Tensor) -> torch.Tensor:
         rays = self._projector.forward(self._columns(field))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar
 
 from napari_edgerefine.deferred import torch
@@ -13,6 +14,8 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.solvers.fista import continue_fit, step_budget
 from napari_edgerefine.options import Options, option
 from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.phases.choice import Mode
+from napari_edgerefine.refinement.phases.interfaces import phase_labels, phase_shares
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,30 @@ class Task:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A method's answer in working units. `best_chi` is its best fit while it was still soft."""
+    """A method's answer in working units.
+
+    `shares` and `functions` stack a field per phase and per interface; see `phases.interfaces`.
+    `best_chi` is the method's best fit while it was still soft.
+    """
 
     field: torch.Tensor
     labels: torch.Tensor
     values: torch.Tensor
+    shares: torch.Tensor
+    functions: torch.Tensor
     best_chi: float
     #: The level set's length scale per interface, in units of the smallest voxel side.
     feature_sizes: tuple[float, ...] = ()
 
 
 def nearest_phases(field: torch.Tensor, values: torch.Tensor, best_chi: float) -> Candidate:
-    """A continuous field, with each voxel labelled by the nearest phase value."""
-    labels = torch.zeros_like(field, dtype=torch.uint8)
-    for midpoint in (values[1:] + values[:-1]) / 2:
-        labels += field > midpoint
-    return Candidate(field, labels, values, best_chi)
+    """A continuous field, in which a value between those of two phases is a mix of them."""
+    pairs = pairwise(values)
+    steps = torch.stack([(field - low) / (high - low).clamp(min=1e-6) for low, high in pairs])
+    functions = steps.clamp_(0, 1) - 0.5
+    return Candidate(
+        field, phase_labels(functions), values, phase_shares(steps), functions, best_chi
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +111,10 @@ class Method(Options, ABC):
     def check_phases(self, count: int) -> None:
         """Refuse settings that name a phase which does not exist."""
 
+    def mode(self, phase: int) -> Mode:
+        """How this method treats a phase's value."""
+        return "fixed"
+
 
 @dataclass(frozen=True, kw_only=True)
 class PhaseMethod(Method):
@@ -109,6 +124,9 @@ class PhaseMethod(Method):
 
     def check_phases(self, count: int) -> None:
         check_indices("fixed_phases", self.fixed_phases, count)
+
+    def mode(self, phase: int) -> Mode:
+        return "fixed" if phase in self.fixed_phases else "learned"
 
     def learned(self, task: Task) -> torch.Tensor:
         """One for each phase whose value is learned, zero for the others."""

@@ -42,7 +42,7 @@ class MultiWell(FISTA):
         self.values = Momentum(values, limit=0.9)
         self.warm_up = warm_up
         self._pressure = 1.0
-        if objective.misfit.ramp is not None and objective.tv:
+        if objective.misfit.preconditioner is not None and objective.tv:
             extra = PRESSURE * float(objective.lipschitz) * min(objective.sides) / objective.tv
             self._pressure += min(extra, 10.0)
         self._learned, self._weight, self._steps = learned, weight, 0

@@ -12,7 +12,7 @@ from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods.base import Candidate, PhaseMethod, Task, nearest_phases
 from napari_edgerefine.refinement.methods.diffuse import DiffuseInterfaces
-from napari_edgerefine.refinement.methods.level_set.searched import first_values
+from napari_edgerefine.refinement.methods.level_set import nonlinear
 from napari_edgerefine.refinement.methods.multi_well import fit_wells, steepest_slope, well_energy
 
 #: Wells that pull harder than this many times total variation pin interfaces to the grid.
@@ -71,13 +71,13 @@ class PhaseField(PhaseMethod):
         """Under nonlinear physics, the control's fit stands in for the ramp."""
         objective, learned = task.objective, self.learned(task)
         bounds = objective.misfit.bounds
-        start, best = yield from portion(task.continued(self.budget(task), "Sharpening"), 0.0, 0.3)
+        job = nonlinear.start_steps(task, learned, (), self.budget(task), "Sharpening")
+        start, values, best = yield from portion(job, 0.0, 0.3)
 
         def draw(parts: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
             field = objective.confine(parts[0], objective.floor)
             return field, weight * (field[..., None] - parts[1]).prod(dim=-1).square().sum()
 
-        values = first_values(start, task.value_tensor(), learned)
         unknowns = [
             Unknown(start.clamp(*bounds), 1.0, bounds),
             Unknown(values.clamp(*bounds), learned / math.sqrt(start.numel()), bounds),

@@ -46,7 +46,17 @@ class TVSharpen(PhaseMethod):
         model, best = yield from continue_fit(
             objective, task.smooth, self.budget(task), "Sharpening"
         )
-        return nearest_phases(model.result(), task.value_tensor(), best)
+        field = model.result()
+        return nearest_phases(field, self._values_of(field, task), best)
+
+    def _values_of(self, field: torch.Tensor, task: Task) -> torch.Tensor:
+        """The fit knows no phases, so a learned value is the median of the voxels nearest to it."""
+        values = task.value_tensor()
+        labels = nearest_phases(field, values, 0.0).labels
+        for phase, learned in enumerate(self.learned(task).tolist()):
+            if learned and (members := field[labels == phase]).numel():
+                values[phase] = members.median()
+        return values
 
     def _binarise(self, task: Task) -> Job[Candidate]:
         objective, start, learned = task.objective, task.value_tensor(), self.learned(task)

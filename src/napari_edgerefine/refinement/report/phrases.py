@@ -30,9 +30,7 @@ _ADVICE: dict[str, str] = {
 }
 
 
-def verdict(
-    evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool, other_width: bool
-) -> str:
+def verdict(evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool) -> str:
     failed = {check.name: check for check in objections(checks)}
     chi = evidence.refined.chi
     if failed:
@@ -49,8 +47,6 @@ def verdict(
             f"{evidence.held_out.refined_chi:.3g} against {evidence.held_out.control_chi:.3g}), "
             "which outweighs that"
         )
-        if other_width:
-            sentence += "; that check needed another PSF width, so run again with it"
     else:
         poor = evidence.control.chi > _POOR_FIT
         fit = (

@@ -8,8 +8,9 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.report import phrases
+from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.sections import Bullets, Table, markdown_text, number
 from napari_edgerefine.refinement.verdict.acceptance import (
     Acceptance,
@@ -22,6 +23,8 @@ from napari_edgerefine.refinement.verdict.acceptance import (
 )
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit
 
+#: The layout of `Report.to_dict`. `files.saved.records` upgrades earlier ones.
+REPORT_FORMAT = 2
 _METRICS = {
     "psnr": "PSNR (dB)",
     "ssim": "SSIM",
@@ -43,19 +46,8 @@ class Context:
     unit: str | None
     roles: tuple[str, ...]
     calibration: Calibration
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     hints: tuple[str, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Context:
-        converted: dict[str, Any] = {
-            n: tuple(stored[n]) for n in ("spacing", "roles", "notes", "hints")
-        }
-        converted["calibration"] = Calibration.from_dict(stored["calibration"])
-        return cls(**{**stored, **converted})
 
 
 @dataclass(frozen=True)
@@ -77,7 +69,7 @@ class Report:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.context.notes
+        return tuple(note.text for note in self.context.notes)
 
     @property
     def phase_values(self) -> tuple[float, ...]:
@@ -129,28 +121,12 @@ class Report:
             },
         }
         # JSON has no infinity, which is the PSNR of a perfect field.
-        text = json.dumps({**asdict(self), "summary": summary})
+        text = json.dumps({"format": REPORT_FORMAT, **asdict(self), "summary": summary})
         plain: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)
         return plain
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Report:
-        return cls(
-            stored["accepted"],
-            stored["verdict"],
-            tuple(Check(**check) for check in stored["checks"]),
-            tuple(stored["advice"]),
-            Evidence.from_dict(stored["evidence"]),
-            Context.from_dict(stored["context"]),
-            {
-                name: {key: math.inf if value is None else value for key, value in scores.items()}
-                for name, scores in stored["metrics"].items()
-            },
-            {name: tuple(numbers) for name, numbers in stored["betti"].items()},
-        )
 
     def _sections(self) -> list[Table | Bullets]:
         checks, *figures = self.tables()
@@ -213,9 +189,7 @@ def conclude(evidence: Evidence, context: Context, acceptance: Acceptance) -> Re
     checks = run_checks(evidence, calibration.values, acceptance, noise_given=noise_given)
     return Report(
         not objections(checks),
-        phrases.verdict(
-            evidence, checks, checks_physics=context.checks_physics, other_width=bool(context.hints)
-        ),
+        phrases.verdict(evidence, checks, checks_physics=context.checks_physics),
         checks,
         context.hints
         + phrases.fixed_value_advice(context.roles, checks)

@@ -101,11 +101,7 @@ def run_checks(
         Check(Rule.ORDER.value, gap, 0.0, gap > 0),
     ]
     if acceptance.held_out:
-        excess = max(
-            (FAR if noise_given else FAR_IF_ESTIMATED) / math.sqrt(2 * count), LEAST_EXCESS
-        )
-        # One who widens the tolerance expects that much model error.
-        excess += max(acceptance.fit_tolerance - Acceptance.fit_tolerance, 0.0)
+        excess = noise_excess(count, acceptance, noise_given=noise_given)
         checks.append(_at_most(Rule.NOISE, chi, floor * (1 + excess)))
         if evidence.held_out is not None:
             advantage = evidence.held_out.advantage
@@ -124,15 +120,17 @@ def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:
     return tuple(c for c in failed if c.name == Rule.ORDER) if vouched_for(checks) else failed
 
 
-def winnable(checks: tuple[Check, ...]) -> bool:
-    """Whether the refinement is refused, and a clear win on held-out data would change that."""
-    failed = {check.name for check in objections(checks)}
-    return bool(failed) and Rule.ORDER not in failed
-
-
 def in_doubt(checks: tuple[Check, ...], *, suspect: bool) -> bool:
     """Whether held-out data could change the verdict. A pass needs to be `suspect`."""
-    return winnable(checks) if objections(checks) else suspect
+    failed = {check.name for check in objections(checks)}
+    return Rule.ORDER not in failed if failed else suspect
+
+
+def noise_excess(count: int, acceptance: Acceptance, *, noise_given: bool) -> float:
+    """The share by which noise alone can raise χ."""
+    excess = max((FAR if noise_given else FAR_IF_ESTIMATED) / math.sqrt(2 * count), LEAST_EXCESS)
+    # One who widens the tolerance expects that much model error.
+    return excess + max(acceptance.fit_tolerance - Acceptance.fit_tolerance, 0.0)
 
 
 def reference_chi(evidence: Evidence, acceptance: Acceptance, *, noise_given: bool) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 
@@ -100,18 +100,3 @@ class Evidence(Sums):
     volumes: Volumes
     truth: Fit | None = None
     held_out: HeldOut | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Evidence:
-        return cls(
-            Fit(**stored["smooth"]),
-            Fit(**stored["control"]),
-            Fit(**stored["refined"]),
-            stored["unsharpened"],
-            Volumes(**{name: tuple(counts) for name, counts in stored["volumes"].items()}),
-            stored["truth"] and Fit(**stored["truth"]),
-            stored["held_out"] and HeldOut(**stored["held_out"]),
-        )

@@ -62,12 +62,13 @@ def prepare_trial(task: Task, steps: int | None) -> Job[Trial | None]:
         size * max(seen.shape) / max(whole.shape) for size in task.feature_sizes
     )
     blind = replace(task, objective=seen, smooth=start, feature_sizes=sizes)
-    control = yield from portion(Continue(steps=steps).sharpen(blind), 0.5, 1.0, STAGE, shown=False)
+    job = blind.continued(Continue(steps=steps).budget(blind), STAGE)
+    control, _ = yield from portion(job, 0.5, 1.0, shown=False)
     # Going on from the start can overfit, and then the start is the control to beat.
-    errors = [_errors(blind, unseen.misfit, field) for field in (control.field, start)]
+    errors = [_errors(blind, unseen.misfit, field) for field in (control, start)]
     return Trial(blind, unseen.misfit, min(errors, key=lambda each: float(each.sum())))
 
 
 def _errors(task: Task, test: DataFidelity, field: torch.Tensor) -> torch.Tensor:
-    squares = (task.objective.misfit.prediction(field) - test.data).square_() * test.weight
-    return squares[test.weight > 0]
+    whitened = test.noise.whiten(task.objective.misfit.prediction(field).sub_(test.data))
+    return whitened.square_()[test.noise.weight > 0]

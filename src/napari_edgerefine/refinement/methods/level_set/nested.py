@@ -17,6 +17,7 @@ from napari_edgerefine.fitting.solvers.adam import Adam, Parameters
 from napari_edgerefine.fitting.solvers.descent import descend
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.methods.base import Candidate, Task
+from napari_edgerefine.refinement.phases.interfaces import confined, phase_labels
 
 #: The first width reproduces the smooth field's own transition; the last is sharp.
 FIRST_WIDTH, LAST_WIDTH = 0.25, 0.02
@@ -58,13 +59,16 @@ def fit_nested(
             free.get(j, value).clamp(*objective.misfit.bounds) for j, value in enumerate(values)
         ]
 
-    def draw(sharpness: float) -> torch.Tensor:
-        width = FIRST_WIDTH * (LAST_WIDTH / FIRST_WIDTH) ** sharpness
-        phi, values = function(), phases()
+    def heavisides(sharpness: float) -> list[torch.Tensor]:
+        width, phi = FIRST_WIDTH * (LAST_WIDTH / FIRST_WIDTH) ** sharpness, function()
         span = None if point else _voxel_span(phi.detach())
+        return [_heaviside(phi - offset, width, span) for offset in offsets]
+
+    def draw(sharpness: float) -> torch.Tensor:
+        values = phases()
         field = values[0]
-        for offset, below, above in zip(offsets, values, values[1:], strict=False):
-            field = field + (above - below) * _heaviside(phi - offset, width, span)
+        for step, below, above in zip(heavisides(sharpness), values, values[1:], strict=False):
+            field = field + (above - below) * step
         return objective.confine(field, values[0])
 
     every = [*parameters, (moves, VALUE_RATE), *((field, GRID_RATE) for field in free.values())]
@@ -72,13 +76,16 @@ def fit_nested(
     best = yield from descend(model, objective.misfit, steps, "Sharpening")
     with torch.no_grad():
         phi = function()
-        labels = torch.bucketize(phi.contiguous(), phi.new_tensor(offsets)).to(torch.uint8)
-        labels = objective.confine(labels, 0)
+        functions = confined(torch.stack([phi - offset for offset in offsets]), objective.support)
+        labels = phase_labels(functions)
+        above = objective.confine(torch.stack(heavisides(1.0)), 0.0)
+        ones = torch.ones_like(above[:1])
+        shares = -torch.cat([ones, above, 0 * ones]).diff(dim=0)
         means = [
             value[labels == phase].mean().nan_to_num(task.values[phase]) if phase in free else value
             for phase, value in enumerate(phases())
         ]
-    return Candidate(model.result(), labels, torch.stack(means), best)
+    return Candidate(model.result(), labels, torch.stack(means), shares, functions, best)
 
 
 def _voxel_span(phi: torch.Tensor) -> torch.Tensor:

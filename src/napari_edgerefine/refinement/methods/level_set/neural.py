@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.fidelity import DataFidelity
-from napari_edgerefine.fitting.data.nuisance import DetectorResponse
+from napari_edgerefine.fitting.data.noise import Noise
 from napari_edgerefine.fitting.network import CoordinateNetwork
 from napari_edgerefine.fitting.priors import TotalVariation
 from napari_edgerefine.fitting.solvers.adam import Adam, Parameters
@@ -28,16 +27,8 @@ def warm_started(task: Task) -> Job[tuple[Callable[[], torch.Tensor], Parameters
     objective, target = task.objective, first_function(task)
     network = CoordinateNetwork(objective.shape, objective.sides, target.device)
     level = target.mean()
-    copying = DataFidelity(
-        Identity(objective.shape),
-        objective.misfit.units,
-        target - level,
-        target.new_ones(()),
-        (-math.inf, math.inf),
-        DetectorResponse(),
-        None,
-        0.0,
-    )
+    identity, unit_noise = Identity(objective.shape), Noise(target.new_ones(()))
+    copying = DataFidelity(identity, objective.misfit.units, target - level, unit_noise)
     model = Adam(
         replace(objective, misfit=copying, l1=0.0),
         network.parameters(WARM_RATE),

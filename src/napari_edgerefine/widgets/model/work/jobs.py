@@ -77,7 +77,7 @@ def centre_steps(request: Request) -> Job[float]:
 
 def width_steps(request: Request) -> Job[tuple[float, ...]]:
     problem, _ = yield from _problem_steps(request)
-    from napari_edgerefine.refinement.psf_width import fit_gaussian_width_steps
+    from napari_edgerefine.refinement.calibration.psf_width import fit_gaussian_width_steps
 
     return (yield from fit_gaussian_width_steps(problem, levels=request.settings.levels))
 

@@ -1,4 +1,4 @@
-"""Level functions from a nearly piecewise-constant field, and labels from level functions."""
+"""Level functions from a nearly piecewise-constant field."""
 
 from __future__ import annotations
 
@@ -7,12 +7,8 @@ from itertools import pairwise
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope, smoothed
 
-#: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
-FINAL_RAMP = 1.32
 #: Parts of a free phase with less than this share of its contrast start outside it.
 FAINTEST = 0.06
-#: A layer of one phase that is thinner than this many voxels is a direct contact of its neighbours.
-THINNEST_LAYER = 1.2
 
 
 def level_functions(
@@ -65,25 +61,6 @@ def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | flo
     """`values` where known, their local mean nearby, and `far` elsewhere."""
     total, weight = smoothed(values * known, 5), smoothed(known.float(), 5)
     return torch.where(known, values, (total + 1e-3 * far) / (weight + 1e-3))
-
-
-def voxel_distances(functions: torch.Tensor, ndim: int) -> torch.Tensor:
-    """The signed distance to the zero set, in voxels and valid near it. Overwrites `functions`."""
-    return functions.div_(slope(functions, (1.0,) * ndim).clamp_(min=0.02))
-
-
-def phase_labels(distances: torch.Tensor) -> torch.Tensor:
-    """Each voxel's phase, from its signed distance to every interface."""
-    inside = distances > 0
-    for outer in range(len(distances) - 1):
-        depth, gap = distances[outer], -distances[outer + 1]
-        sheath = (depth > 0) & (gap >= 0) & (depth + gap < THINNEST_LAYER)
-        inside[outer] &= ~sheath | (gap < depth)
-        inside[outer + 1] |= sheath
-    labels = inside[0].to(torch.uint8)
-    for phase in range(1, len(distances)):
-        labels += inside[phase] & (labels == phase)
-    return labels
 
 
 def feature_size(function: torch.Tensor, scales: tuple[float, ...]) -> float:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +11,12 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.data.noise import NoiseLaw
+from napari_edgerefine.fitting.data.noise_law import NoiseLaw
 from napari_edgerefine.fitting.preparation import Instrument, prepare
 from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.refinement.calibration import Calibration
+from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.methods.base import Candidate, Method, Task
 from napari_edgerefine.refinement.phases.levels import (
     Levels,
@@ -22,18 +24,31 @@ from napari_edgerefine.refinement.phases.levels import (
     ThresholdChoice,
     estimate_levels,
 )
+from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 
 @dataclass(frozen=True)
 class Setup:
-    """A task with what is needed to report on it. `noise` is None where it was given."""
+    """A task with what is needed to report on it. `noise` is None where it was given.
+
+    `notes` and `hints` are what the calibration has to say, and to advise.
+    """
 
     problem: Problem
     task: Task
     levels: Levels
     noise: NoiseLaw | None
     dtype: np.dtype[np.floating]
+    notes: tuple[Note, ...] = ()
+    hints: tuple[str, ...] = ()
+    _sharpened: list[tuple[Method, Candidate]] = field(default_factory=list)
+
+    def sharpened(self, method: Method) -> Job[Candidate]:
+        """The refining stage. Its last result is kept, since calibrating may have run it."""
+        if not self._sharpened or self._sharpened[0][0] != method:
+            self._sharpened[:] = [(method, (yield from method.sharpen(self.task)))]
+        return self._sharpened[0][1]
 
     def array(self, field: torch.Tensor) -> Array:
         array = self.task.objective.misfit.units.array(field, self.dtype)
@@ -45,7 +60,7 @@ class Setup:
     def calibration(self, candidate: Candidate) -> Calibration:
         objective = self.task.objective
         units = objective.misfit.units
-        response = objective.misfit.response(candidate.field)
+        nuisances: Any = objective.misfit.fitted_nuisances(candidate.field)
         unmoved = (candidate.values == self.task.value_tensor()).tolist()
         values = tuple(
             units.outside(start if same else learned)
@@ -54,11 +69,12 @@ class Setup:
             )
         )
         return Calibration(
-            Instrument(self.noise, response, objective.tv / units.scale),
+            Instrument(self.noise, nuisances, objective.tv / units.scale),
             self.levels.thresholds,
             self.levels.values,
             values,
             candidate.feature_sizes,
+            self.problem.operator.parameters(),
         )
 
 
@@ -69,26 +85,26 @@ def set_up(
     levels: LevelsChoice | Levels,
     threshold: ThresholdChoice,
     device: str,
-    acceptance: Acceptance | None = None,
+    acceptance: Acceptance,
     known: Calibration | None = None,
 ) -> Setup:
     """Check the arguments and estimate what they leave open, unless that is `known`."""
     if not isinstance(method, Method):
         raise InputError(f"The method is {method!r}; give a settings object such as LevelSet().")
     require_memory(estimate_bytes(problem.operator))
-    field = problem.checked_field(smooth, "smooth field")
+    start = problem.checked_field(smooth, "smooth field")
     if known is not None:
-        levels = Levels(known.start_values, known.thresholds)
+        problem, levels = known.applied_to(problem), Levels(known.start_values, known.thresholds)
     elif not isinstance(levels, Levels):
-        levels = estimate_levels(field, levels, threshold)
+        levels = estimate_levels(start, levels, threshold)
     if problem.assumes_light:
-        problem = _in_units_of(field, levels, problem)
+        problem = _in_units_of(start, levels, problem)
     phases = _within(levels, problem)
     method.check_phases(len(phases.values))
     values = phases.values if known is None else known.values
     objective, noise = prepare(
         problem,
-        field,
+        start,
         (values[0], values[-1]),
         device,
         known=None if known is None else known.instrument,
@@ -99,10 +115,10 @@ def set_up(
         objective.anchor,
         tuple(map(inside, values)),
         tuple(map(inside, phases.thresholds)),
-        (acceptance or Acceptance()).fit_tolerance,
+        acceptance.fit_tolerance,
         None if known is None else known.feature_sizes,
     )
-    return Setup(problem, task, phases, noise, field.dtype)
+    return Setup(problem, task, phases, noise, start.dtype)
 
 
 def _in_units_of(smooth: Array, levels: Levels, problem: Problem) -> Problem:

@@ -6,13 +6,14 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.data.noise import estimate_noise
+from napari_edgerefine.fitting.data.noise_law import estimate_noise
 from napari_edgerefine.operators.blur.operator import Blur
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
+from napari_edgerefine.refinement.calibration.setup import set_up
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, estimate_levels
-from napari_edgerefine.refinement.setup import set_up
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 MOST_VOXELS = 60_000
 MOST_ROUNDS = 12
@@ -55,7 +56,7 @@ def fit_gaussian_width_steps(
         trial = part.replace(
             operator=Blur.gaussian(part.shape, tuple(widths), part.spacing, boundary)
         )
-        setup = set_up(trial, field, METHOD, phases, "auto", "cpu")
+        setup = set_up(trial, field, METHOD, phases, "auto", "cpu", Acceptance())
         span = done / MOST_ROUNDS, (done + 1) / MOST_ROUNDS
         candidate = yield from portion(METHOD.sharpen(setup.task), *span, STAGE, shown=False)
         sharp = setup.array(candidate.field)
@@ -65,21 +66,23 @@ def fit_gaussian_width_steps(
 fit_gaussian_width = blocking(fit_gaussian_width_steps)
 
 
-def refitted_blur(problem: Problem, phases: int) -> Job[Blur | None]:
-    """The problem's Gaussian blur with a fitted width, if that differs by a believable amount."""
-    blur = problem.operator
-    if not isinstance(blur, Blur) or min(blur.width) < NARROWEST:
-        return None
-    gaussian = Blur.gaussian(blur.shape, blur.width)
-    if abs(gaussian.psf.max() / blur.psf.max() - 1) > 0.05:
+def refitted_sigma(problem: Problem, phases: int) -> Job[tuple[float, ...] | None]:
+    """The fitted σ in voxels, if it differs from the given one by a believable amount."""
+    given = problem.operator.parameters()["sigma"]
+    if min(given) < NARROWEST:
         return None
     try:
         widths = yield from fit_gaussian_width_steps(problem, levels=phases)
     except InputError:  # The busiest part lacks a phase.
         return None
-    change = np.abs(np.log(np.divide(widths, problem.spacing) / blur.width)).max()
-    believable = np.log(1.04) < change < np.log(2.0)
-    return Blur.gaussian(blur.shape, widths, problem.spacing, blur.boundary) if believable else None
+    sigmas = np.divide(widths, problem.spacing)
+    change = np.abs(np.log(sigmas / given)).max()
+    return tuple(sigmas.tolist()) if np.log(1.04) < change < np.log(2.0) else None
+
+
+def describe_sigma(problem: Problem, sigmas: tuple[float, ...]) -> str:
+    widths = ", ".join(f"{sigma:.3g}" for sigma in np.multiply(sigmas, problem.spacing))
+    return f"a blur of σ = ({widths})"
 
 
 def _busiest(image: Array) -> tuple[slice, ...]:

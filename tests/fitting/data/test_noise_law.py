@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from napari_edgerefine import samples
-from napari_edgerefine.fitting.data.noise import estimate_noise
+from napari_edgerefine.fitting.data.noise_law import estimate_noise
 
 
 def signal(shape, blur=2.0):

@@ -1,0 +1,1 @@
+"""The first stage of a run: all that is estimated before the edges are refined."""

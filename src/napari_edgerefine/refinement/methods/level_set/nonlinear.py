@@ -1,0 +1,80 @@
+"""The level set under nonlinear physics: the control as its start, then L-BFGS on all unknowns."""
+
+from __future__ import annotations
+
+import math
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.solvers.descent import descend
+from napari_edgerefine.fitting.solvers.quasi_newton import SOFTNESS, QuasiNewton, Unknown, for_grid
+from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.methods.base import Task
+from napari_edgerefine.refinement.methods.level_set.model import (
+    RAMP,
+    MultiphaseLevelSet,
+    ramp_scales,
+    render,
+)
+
+STEPS = 80
+#: The furthest that a level function moves in one step, in voxels.
+REACH = 0.1
+#: The curvature of long waves of a level function, over that of a single voxel.
+COHERENCE = 3.0
+#: Values trade off against sizes, so they must move much further than their own curvature allows.
+VALUE_BOOST = 100.0
+
+
+def start_steps(
+    task: Task, learned: torch.Tensor, free_phases: tuple[int, ...], steps: int, stage: str
+) -> Job[tuple[torch.Tensor, torch.Tensor, float]]:
+    """The control, the phase values with that of the largest phase read off it, and the best χ."""
+    field, best = yield from task.continued(steps, stage)
+    values = task.value_tensor()
+    labels = (field[..., None] - values).abs().argmin(dim=-1)
+    largest = labels.flatten().bincount().argmax()
+    if learned[largest]:
+        values[largest] = field[labels == largest].median()
+    return field, values, best
+
+
+def fit_steps(
+    model: MultiphaseLevelSet, inflation: float, steps: int | None, stage: str
+) -> Job[None]:
+    objective = model.objective
+
+    def draw(parts: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+        modes, values, *fields = parts
+        functions = model.dct.synthesise(modes)
+        scales, mean = ramp_scales(functions)
+        phases = model.phases(values, dict(zip(model.free, fields, strict=True)))
+        bending = (model.prior * modes.square() / mean).sum() / 2
+        return render(functions * scales, phases, objective.support).field, bending
+
+    solver = QuasiNewton(objective, _unknowns(model), draw, model.perimeter)
+    yield from descend(solver, objective.misfit, steps or for_grid(STEPS, objective), stage)
+    model.modes, model.values, *fields = solver.found()
+    model.free = dict(zip(model.free, fields, strict=True))
+
+
+def _unknowns(model: MultiphaseLevelSet) -> list[Unknown]:
+    """The modes at unit slope, the values and the free fields, each with a rough curvature."""
+    misfit, values = model.objective.misfit, model.values
+    modes = model.modes * ramp_scales(model.dct.synthesise(model.modes))[1].rsqrt()
+    model.free = {phase: free.clamp(*misfit.bounds) for phase, free in model.free.items()}
+    drawn = model.rendering()
+    seen = misfit.gradient_of_noise(drawn.field).square_()
+    band = (6 / RAMP * drawn.steps * (1 - drawn.steps)).sum(0)
+    coherent = COHERENCE * (seen * band.square()).sum() / band.count_nonzero().clamp(min=1)
+    bending = (coherent * model.low_pass() + model.prior).clamp_(min=1e-12)
+    hessian, shares = misfit.gauss_newton(drawn.field), map(drawn.presence, range(len(values)))
+    masses = torch.stack([(hessian(share) * share).sum() for share in shares])
+    masses = masses.clamp(min=1e-6 * masses.max())
+    if misfit.bounds[0] > 0:
+        masses *= values.square()
+    free_metric = 1 / (seen.mean() + model.perimeter / SOFTNESS)
+    return [
+        Unknown(modes, 1 / bending, reach=REACH * math.sqrt(seen.numel())),
+        Unknown(values.clamp(*misfit.bounds), VALUE_BOOST * model.learned / masses, misfit.bounds),
+        *(Unknown(free, free_metric, misfit.bounds) for free in model.free.values()),
+    ]
