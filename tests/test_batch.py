@@ -2,8 +2,7 @@ import csv
 
 import pytest
 
-from napari_edgerefine import batch
-from napari_edgerefine.batch import Item, Saving, batch_steps
+from napari_edgerefine.batch import Item, Saving, batch_steps, saving
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.exports import page
 from napari_edgerefine.files.saved.runs import is_run, load_run
@@ -17,9 +16,9 @@ SETTINGS = Settings(physics=BlurPhysics(psf="gaussian"))
 @pytest.fixture
 def computed(monkeypatch):
     """The data of every run that was computed. Pages are left blank, for speed."""
-    seen, run_steps = [], batch.run_steps
+    seen, run_steps = [], saving.run_steps
     monkeypatch.setattr(page, "report_page", lambda run: "")
-    monkeypatch.setattr(batch, "run_steps", lambda s, i: seen.append(i.data) or run_steps(s, i))
+    monkeypatch.setattr(saving, "run_steps", lambda s, i: seen.append(i.data) or run_steps(s, i))
     return seen
 
 
@@ -40,7 +39,7 @@ def test_a_batch_goes_on_past_a_bad_item(tmp_path, blurred_ball, computed):
     rows = finish(batch_steps(items, tmp_path))
     assert [row.status for row in rows] == ["accepted", "error", "refused"]
     assert "constant" in rows[1].message
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["1_1", "flat~3", "summary.csv"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["1_1", "flat~2", "summary.csv"]
     table = summary(tmp_path)
     assert [row["item"] for row in table] == ["'=1+1", "../Flat", "flat"]
     chi = load_run(tmp_path / "1_1").outcome.report.evidence.refined.chi

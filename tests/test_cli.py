@@ -109,7 +109,7 @@ def test_bad_options_name_the_cause_and_write_nothing(folder, options, cause):
     assert not (folder / "run").exists()
 
 
-def test_options_overrule_saved_settings_which_overrule_the_file(blurred_ball):
+def test_options_overrule_saved_settings(blurred_ball):
     psf = ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.5)
     tuned = Setting(blurred_ball(), None, (1.0, 1.0), None, {"psf": psf})
     save_settings("tuned.json", Settings(physics=BlurPhysics(), noise=5.0, l1=1e-6), tuned)
@@ -118,7 +118,7 @@ def test_options_overrule_saved_settings_which_overrule_the_file(blurred_ball):
     run = load_run("a")
     assert (run.settings.noise, run.settings.l1, run.settings.bounds) == (1, 1e-6, (0, None))
     assert run.outcome.report.phase_values == (pytest.approx(10), pytest.approx(110, rel=0.02))
-    assert any("the file gives 0.2 × 0.2 µm" in note for note in run.outcome.report.notes)
+    assert (run.spacing, run.unit) == ((0.2, 0.2), "µm")
 
 
 def test_a_psf_in_another_unit_is_resampled():

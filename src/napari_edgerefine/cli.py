@@ -31,7 +31,7 @@ Angles = Annotated[Text, _option("Parallel beam at these angles, one per view.",
 Attach = Annotated[list[str] | None, _option("Another array for the physics.", "KEY=FILE")]
 Views = Annotated[Text, _option("Use only these views of a scan file.", "START:STOP:STEP")]
 Spacing = Annotated[Text, _option("The voxel size, in place of the file's.", "Z,Y,X")]
-Unit = Annotated[Text, _option("The unit of --spacing, such as um.", "NAME")]
+Unit = Annotated[Text, _option("The unit of --spacing, such as um; else the file's.", "NAME")]
 Noise = Annotated[float | None, _option("The noise's standard deviation; else estimated.", "SD")]
 NoiseMap = Annotated[Text, _option("The standard deviation of each entry.", "FILE")]
 Mask = Annotated[Text, _option("Not zero where an entry was measured.", "FILE")]
@@ -45,7 +45,8 @@ Set = Annotated[
 @app.command()
 def refine(
     data: Annotated[
-        list[str], typer.Argument(help="Images, scans or saved runs. Several make a batch.")
+        list[str],
+        typer.Argument(help="Images, slice folders, scans or runs. Several make a batch."),
     ],
     out: Annotated[Path, _option("The folder for the run, or for the runs of a batch.", "DIR")],
     smooth: Annotated[
@@ -73,6 +74,7 @@ def refine(
     changes: Set = None,
     objects: Annotated[bool, _option("Also write a table of objects.", None, "--objects")] = False,
     mesh: Annotated[bool, _option("Also write the interfaces as PLY.", None, "--mesh")] = False,
+    nifti: Annotated[bool, _option("Also write the result as NIfTI.", None, "--nifti")] = False,
     tiled: Annotated[bool, _option("Work in tiles, to OME-Zarr.", None, "--tiled")] = False,
     tile: Annotated[Text, _option("The size of a tile without its overlap.", "Z,Y,X")] = None,
     workers: Annotated[int | None, _option("Tiles at a time on this machine.", "N")] = None,
@@ -87,7 +89,7 @@ def refine(
 @app.command()
 def reconstruct(
     data: Annotated[str, typer.Argument(help="An image or a scan.")],
-    out: Annotated[Path, _option("The smooth field, as .ome.tif or .npy.", "FILE")],
+    out: Annotated[Path, _option("The smooth field, as .ome.tif, .nii.gz or .npy.", "FILE")],
     settings: SettingsFile = None,
     physics: Physics = None,
     psf: Psf = None,
@@ -115,7 +117,7 @@ def reconstruct(
 @app.command()
 def perturb(
     segmentation: Annotated[str, typer.Argument(help="Labels, or a probability map.")],
-    out: Annotated[Path, _option("The perturbed map, as .ome.tif or .npy.", "FILE")],
+    out: Annotated[Path, _option("The perturbed map, as .ome.tif, .nii.gz or .npy.", "FILE")],
     basis: Annotated[Text, _option("chebyshev, legendre or hermite.", "NAME")] = None,
     order: Annotated[int | None, _option("Polynomials per axis.", "N")] = None,
     seed: Annotated[int | None, _option("The same seed gives the same errors.", "N")] = None,
@@ -150,7 +152,7 @@ def train(
 @app.command()
 def repair(
     probability: Annotated[str, typer.Argument(help="A probability map.")],
-    out: Annotated[Path, _option("The repaired map, as .ome.tif or .npy.", "FILE")],
+    out: Annotated[Path, _option("The repaired map, as .ome.tif, .nii.gz or .npy.", "FILE")],
     weights: Annotated[Path | None, _option("Your own weights; else the shipped.", "FILE")] = None,
     classes: Annotated[
         bool, typer.Option("--classes", help="Repair every channel as a class; writes .npy.")

@@ -17,8 +17,11 @@ contributions:
       title: Robustness
       python_name: napari_edgerefine.widgets.topology.robustness_dock:RobustnessDock
     - id: napari-edgerefine.read
-      title: Open a scan or a saved run
+      title: Open a scan, a volume or a saved run
       python_name: napari_edgerefine.widgets.contributions:get_reader
+    - id: napari-edgerefine.write
+      title: Save a layer with its calibration
+      python_name: napari_edgerefine.widgets.contributions:write_layer
     - id: napari-edgerefine.sample_blur2d
       title: Blurred image (2-D)
       python_name: napari_edgerefine.widgets.contributions:blur2d
@@ -64,11 +67,26 @@ contributions:
       - command: napari-edgerefine.topology_preview
     napari/layers/measure:
       - command: napari-edgerefine.robustness
-  # Folders are left to other readers: a saved run is opened by its run.json.
+  # napari picks readers by these patterns alone, and asks whenever two match. So whatever its own
+  # reader claims is left to the dock's Open, except HDF5, which that reader cannot open.
   readers:
     - command: napari-edgerefine.read
-      filename_patterns: ["*.mat", "*.h5", "*.hdf5", "*.hdf", "*run.json"]
+      filename_patterns:
+        [
+          "*.mat", "*.h5", "*.hdf5", "*.hdf", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ali",
+          "*.mrc.gz", "*.map.gz", "*.companion.ome", "*_rec.log", "*.xtekct",
+          "run.json", "*/run.json", "*\\run.json",
+        ]
       accepts_directories: false
+  writers:
+    - command: napari-edgerefine.write
+      display_name: Image with its calibration
+      layer_types: [image]
+      filename_extensions: [".ome.tif", ".ome.tiff", ".nii.gz", ".nii"]
+    - command: napari-edgerefine.write
+      display_name: Labels with their calibration
+      layer_types: [labels]
+      filename_extensions: [".ome.tif", ".ome.tiff", ".nii.gz", ".nii"]
   sample_data:
     - key: blur2d
       display_name: Blurred image (2-D)

@@ -85,7 +85,10 @@ FILES = {
     "stack.h5": (hdf5, "µm"),
     "array.npy": (lambda path: np.save(path, np.asfortranarray(VOLUME.astype(">u2"))), None),
     "array.npz": (lambda path: np.savez(path, stack=VOLUME), None),
-    "array.mat": (lambda path: scipy.io.savemat(path, {"stack": VOLUME, "gain": 2}), None),
+    "array.mat": (
+        lambda path: scipy.io.savemat(path, {"stack": np.moveaxis(VOLUME, 0, 2), "gain": 2}),
+        None,
+    ),
     "old.ome.zarr": (zarr_04, "µm"),
     "new.ome.zarr": (zarr_05, "µm"),
 }
@@ -247,6 +250,8 @@ def test_measured_files(shared, name, axes, shape, spacing, unit):
 
 def test_every_measured_image_opens(shared):
     paths = [path for path in (shared / "data").rglob("*") if path.name.endswith(SUFFIXES)]
-    images = [read_image(path) for path in paths if not path.name.endswith("_full.mat")]
+    without_image = ("_full.mat", ".xtekct", "_rec.log", "pcompPanda.h5")
+    paths = [path for path in paths if path.parent.name != "tank"]
+    images = [read_image(path) for path in paths if not path.name.endswith(without_image)]
     assert len(images) >= 40
     assert all(image.load(0, 0).ndim in (2, 3) for image in images)

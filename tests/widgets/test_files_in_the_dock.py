@@ -18,7 +18,6 @@ from scipy.ndimage import gaussian_filter
 from napari_edgerefine import memory, operators
 from napari_edgerefine.samples import catalogue
 from napari_edgerefine.samples.sample import Sample
-from napari_edgerefine.widgets.contributions import get_reader
 from napari_edgerefine.widgets.refine.dock import find_dock
 
 PLUGIN = "napari-edgerefine"
@@ -240,9 +239,6 @@ def test_the_offered_tiles_give_a_result(viewer, ready, disc, wait, answer, tmp_
 
 
 def test_other_files_are_left_to_other_readers(tmp_path):
-    with h5py.File(tmp_path / "image.h5", "w") as file:
-        file["image"] = np.zeros((4, 4))
-    assert get_reader(str(tmp_path / "image.h5")) is None
     for path in (tmp_path, tmp_path / "a.tif", tmp_path / "a.zarr", tmp_path / "a.json"):
         readers = PluginManager.instance().iter_compatible_readers([str(path)])
         assert PLUGIN not in {reader.plugin_name for reader in readers}

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from napari_edgerefine.batch import SUMMARY, Item, Saving, batch_steps
+from napari_edgerefine.batch.ledger import PENDING
 from napari_edgerefine.commands.arguments import is_range, numbers, request_from, sources_from
 from napari_edgerefine.commands.request import Source
 from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.files.images import require_image_name, write_image
+from napari_edgerefine.files.placement import image_keywords
 from napari_edgerefine.pipeline import problem_of
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
 from napari_edgerefine.refinement.report.report import Report
@@ -25,6 +27,7 @@ def refine(
     channel: str | None,
     objects: bool,
     mesh: bool,
+    nifti: bool,
     tiled: bool,
     tile: str | None,
     workers: int | None,
@@ -35,10 +38,11 @@ def refine(
     tiled = tiled or (tile, workers, scheduler) != (None, None, None)
     core = None if tile is None else numbers(tile, "--tile", int)
     tiling = Tiling(core, 1 if workers is None else workers, scheduler) if tiled else None
-    saving = Saving(overwrite, objects, mesh, tiling)
+    saving = Saving(overwrite, objects, mesh, tiling, nifti)
     load = partial(request_from(**options).load, lazy=tiled)
     items = [
-        Item(name, partial(load, at)) for name, at in sources_from(data, smooth, frame, channel)
+        Item(name, partial(load, at), at.identity)
+        for name, at in sources_from(data, smooth, frame, channel)
     ]
     if len(data) == 1 and not (is_range(frame) or is_range(channel)):
         return _announce(watched(saving.steps(*items[0].load(), out)), out)
@@ -47,7 +51,11 @@ def refine(
         say(f"{row.item}: {'Error: ' * (row.status == 'error')}{row.message}")
     counts = Counter(row.status for row in rows)
     say(f"{counts['accepted']} accepted, {counts['refused']} refused, {counts['error']} failed.")
-    say(f"Saved {out / SUMMARY}")
+    if (out / PENDING).exists():
+        say(f"{out / SUMMARY} is open or unreadable, so the new rows are in {PENDING} beside it.")
+        say("Close it, or save it as UTF-8, and repeat the command to add them.")
+    else:
+        say(f"Saved {out / SUMMARY}")
     return Exit.ERROR if counts["error"] else Exit.REFUSED if counts["refused"] else Exit.DONE
 
 
@@ -58,7 +66,8 @@ def reconstruct(
     settings, inputs = request_from(**options).load(Source(data, None, frame, channel))
     problem = problem_of(settings, inputs)
     smooth = watched(reconstruct_steps(problem, settings.start, device=settings.device))
-    write_image(out, smooth, problem.spacing, problem.unit, overwrite=overwrite)
+    placed = image_keywords(inputs, problem.spacing, problem.unit)
+    write_image(out, smooth, **placed, overwrite=overwrite)
     for note in (*problem.operator.notes, *problem.notes):
         say(note)
     say(f"Saved {out}")

@@ -1,8 +1,10 @@
 """From input files and options to settings and arrays.
 
 A choice comes from the first of these that makes it: an option, the settings file, the input file.
+The calibration is the exception: a file that has one keeps it against the settings file.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,15 +12,18 @@ import numpy as np
 
 from napari_edgerefine import units
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.images import Image, read_image
+from napari_edgerefine.files.images import Image, read_image, split_part
+from napari_edgerefine.files.placement import placed_as, run_affine
 from napari_edgerefine.files.saved.runs import is_run, load_run
 from napari_edgerefine.files.saved.settings_files import Recipe, read_attachment
 from napari_edgerefine.files.scans.opening import Scan, is_scan, loaded, open_scan
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
+from napari_edgerefine.pipeline import Run
 from napari_edgerefine.settings import Inputs, Settings
 
 _GEOMETRY = ("source_origin", "source_detector", "pitch")
+_Choice = Callable[[Settings | None], Settings]
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class Source:
     smooth: str | None = None
     frame: int | None = None
     channel: int | None = None
+
+    @property
+    def identity(self) -> str:
+        """The same however the path is typed."""
+        file, part = split_part(self.data)
+        return _described(replace(self, data=f"{file.resolve()}{f'::{part}' if part else ''}"))
 
 
 @dataclass(frozen=True)
@@ -47,47 +58,72 @@ class Request:
 
     def load(self, source: Source, *, lazy: bool = False) -> tuple[Settings, Inputs]:
         """With `lazy`, large arrays stay on the disk."""
-        settings, inputs = self._opened(source)
+        choose, inputs, file_unit = self._opened(source)
+        settings = choose(self._saved)
         paths = {**self.arrays, **({"smooth": source.smooth} if source.smooth else {})}
         images: dict[str, Any] = {role: _companion(path, source) for role, path in paths.items()}
         if "smooth" in images and (inputs.spacing is None or not settings.physics.data_on_grid):
-            inputs = _on_grid_of(images["smooth"], inputs, settings)
+            inputs = _on_grid_of(images["smooth"], inputs, self.changes)
         inputs = replace(inputs, **images, sources={**inputs.sources, **paths})
-        inputs = self._with_attachments(settings, _noting_conflicts(settings, inputs))
+        unit = inputs.unit or file_unit
+        recipe = self._recipe_for(inputs, settings, unit)
+        settings = choose(recipe.settings if recipe else None)
+        if "spacing" in self.changes and "unit" not in self.changes:
+            settings = settings.replace(unit=settings.unit or unit or self._saved_unit())
+        inputs = self._with_attachments(recipe, settings, _noting_conflicts(settings, inputs))
         return settings, inputs if lazy else _in_memory(settings.physics, inputs)
 
-    def _opened(self, source: Source) -> tuple[Settings, Inputs]:
-        saved = self.recipe.settings if self.recipe else None
+    def _opened(self, source: Source) -> tuple[_Choice, Inputs, str | None]:
+        """How saved settings become this input's, its arrays, and the unit that its file names."""
         if is_scan(source.data):
             scan = open_scan(source.data, self.views, lazy=True)
-            return _for_scan(saved, scan).changed(self.changes), scan
+            return lambda saved: _for_scan(saved, scan).changed(self.changes), scan, scan.unit
         if self.views is not None:
             raise InputError("Views can be chosen only from a scan file that holds its angles.")
         if is_run(source.data):
             run = load_run(source.data)
-            return (saved or run.settings).changed(self.changes), run.inputs
+            inputs = run.inputs if self.recipe is None else _calibrated_inputs(run)
+            return lambda saved: (saved or run.settings).changed(self.changes), inputs, run.unit
         image: Any = read_image(source.data)
-        base = saved or Settings(physics="parallel" if "angles" in self.attached else "identity")
+        on_grid = self._for_image(self._saved).physics.data_on_grid
+        if source.frame is None and not on_grid:
+            image = image.stacked()
+        image = image.pick(source.frame, source.channel)
+        inputs = Inputs(image, sources={"data": _described(source)})
+        inputs = _on_grid_of(image, inputs, self.changes) if on_grid else inputs
+        return self._for_image, inputs, image.unit_of_x if on_grid else None
+
+    def _for_image(self, saved: Settings | None) -> Settings:
         if saved is None and "physics.kind" not in self.changes and "angles" not in self.attached:
             raise InputError(
                 "Say how the data were measured: --psf, --sigma, --angles, --physics or "
                 "--settings. For an image without any physics, use --physics identity."
             )
-        settings = base.changed(self.changes, preset=saved is None)
-        if source.frame is None and not settings.physics.data_on_grid:
-            image = image.stacked()
-        image = image.pick(source.frame, source.channel)
-        inputs = Inputs(image, sources={"data": _described(source)})
-        if settings.physics.data_on_grid:
-            inputs = _on_grid_of(image, inputs, settings)
-        return settings, inputs
+        base = saved or Settings(physics="parallel" if "angles" in self.attached else "identity")
+        return base.changed(self.changes, preset=saved is None)
 
-    def _with_attachments(self, settings: Settings, inputs: Inputs) -> Inputs:
-        saved = self.recipe.attached if self.recipe else {}
+    def _recipe_for(self, inputs: Inputs, asked: Settings, file_unit: str | None) -> Recipe | None:
+        """The settings file, converted to the voxel size that the run will have."""
+        if self.recipe is None:
+            return None
+        if "spacing" in self.changes:
+            unit = self.changes.get("unit") or file_unit or self._saved_unit()
+            return self.recipe.on(asked.spacing, unit)
+        return self.recipe.on(inputs.spacing, inputs.unit)
+
+    @property
+    def _saved(self) -> Settings | None:
+        return self.recipe.settings if self.recipe else None
+
+    def _saved_unit(self) -> str | None:
+        return self._saved.unit if self._saved else None
+
+    def _with_attachments(self, saved: Recipe | None, settings: Settings, inputs: Inputs) -> Inputs:
+        attached = saved.attached if saved else {}
         if isinstance(inputs, Scan):
-            saved = {key: entry for key, entry in saved.items() if key not in inputs.attachments}
+            attached = {k: entry for k, entry in attached.items() if k not in inputs.attachments}
         given = {k: read_attachment(settings.physics, k, path) for k, path in self.attached.items()}
-        recipe = Recipe(settings, {**saved, **given})
+        recipe = Recipe(settings, {**attached, **given})
         kept = {k: v for k, v in inputs.attachment_spacings.items() if k not in recipe.attached}
         return replace(
             inputs,
@@ -97,8 +133,16 @@ class Request:
         )
 
 
+def _calibrated_inputs(run: Run) -> Inputs:
+    """The inputs of a run with the voxel size that it was made with."""
+    inputs = run.settings.calibrated(run.inputs)
+    if "affine" not in inputs.view:
+        return inputs
+    return replace(inputs, view={**inputs.view, "affine": run_affine(run).tolist()})
+
+
 def _for_scan(saved: Settings | None, scan: Scan) -> Settings:
-    """Saved settings, with the geometry that they leave open taken from the scan."""
+    """Saved settings, with the scan's own distances and whatever else they leave open."""
     if saved is None:
         return Settings(physics=scan.physics)
     if not isinstance(saved.physics, type(scan.physics)):
@@ -106,8 +150,9 @@ def _for_scan(saved: Settings | None, scan: Scan) -> Settings:
             f"The settings are for {saved.physics.title}, and the scan is {scan.physics.title}. "
             "Use settings made on such a scan, or none."
         )
-    left_open = {k: v for k, v in vars(scan.physics).items() if getattr(saved.physics, k) is None}
-    return saved.replace(physics=replace(saved.physics, **left_open, angle_unit="degrees"))
+    stated = {k: v for k, v in vars(scan.physics).items() if v is not None}
+    own = {k: v for k, v in stated.items() if k in _GEOMETRY or getattr(saved.physics, k) is None}
+    return saved.replace(physics=replace(saved.physics, **own, angle_unit="degrees"))
 
 
 def _companion(path: str, source: Source) -> Image:
@@ -120,13 +165,14 @@ def _companion(path: str, source: Source) -> Image:
     return image.pick(frame, channel)
 
 
-def _on_grid_of(image: Image, inputs: Inputs, settings: Settings) -> Inputs:
-    notes = inputs.notes + (image.notes if settings.spacing is None else ())
+def _on_grid_of(image: Image, inputs: Inputs, changes: dict[str, Any]) -> Inputs:
+    # A voxel size that is typed answers the doubts about the file's.
+    notes = inputs.notes + (() if "spacing" in changes else image.notes)
     if image.spacing is None or (inputs.unit and not image.unit):
-        return replace(inputs, notes=notes)
+        return placed_as(replace(inputs, notes=notes), image)
     unit = inputs.unit or image.unit
     spacing = units.converted(image.spacing, image.unit, unit)
-    return replace(inputs, spacing=spacing, unit=unit, notes=notes)
+    return placed_as(replace(inputs, spacing=spacing, unit=unit, notes=notes), image)
 
 
 def _noting_conflicts(settings: Settings, inputs: Inputs) -> Inputs:
@@ -134,7 +180,8 @@ def _noting_conflicts(settings: Settings, inputs: Inputs) -> Inputs:
     notes = list(inputs.notes)
     used = settings.calibrated(inputs)
     if inputs.spacing is not None and used.spacing is not None:
-        own = units.converted(inputs.spacing, inputs.unit, used.unit)
+        comparable = units.is_length(inputs.unit) and units.is_length(used.unit)
+        own = units.converted(inputs.spacing, inputs.unit, used.unit if comparable else None)
         if len(own) != len(used.spacing) or not np.allclose(own, used.spacing, rtol=1e-3, atol=0):
             notes.append(
                 f"The voxel size was set to {_sizes(used.spacing, used.unit)}; the file gives "

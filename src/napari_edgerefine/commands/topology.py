@@ -8,7 +8,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file, require_free
-from napari_edgerefine.files.images import read_image, require_image_name, write_image
+from napari_edgerefine.files.images import Image, read_image, require_image_name, write_image
 from napari_edgerefine.options import Options
 from napari_edgerefine.topology.probability import probability_map, segmentation_map
 
@@ -28,7 +28,7 @@ def perturb(
     image = read_image(segmentation)
     clean = segmentation_map(image.load(frame, channel))
     perturbed = topology.perturb(clean, settings)
-    write_image(out, perturbed, image.spacing, image.unit, overwrite=overwrite)
+    write_image(out, perturbed, **_placed(image), overwrite=overwrite)
     return _report(clean[None], perturbed[None], out)
 
 
@@ -78,8 +78,12 @@ def repair(
         topology.repair_steps(broken, model, class_axis=0, keep_clean=keep_clean, device=device)
     )
     result = repaired if classes else repaired[0]
-    write_image(out, result, image.spacing, image.unit, overwrite=overwrite)
+    write_image(out, result, **_placed(image), overwrite=overwrite)
     return _report(broken, repaired, out)
+
+
+def _placed(image: Image) -> dict[str, Any]:
+    return {name: getattr(image, name) for name in ("spacing", "unit", "affine", "space")}
 
 
 def _given(kind: type[OptionsT], options: dict[str, Any]) -> OptionsT:

@@ -3,6 +3,8 @@
 Everything is written as a hidden draft beside its target, flushed to the disk, and then renamed.
 """
 
+import errno
+import itertools
 import os
 import shutil
 import uuid
@@ -21,9 +23,10 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        remedy = "Make room on the disk" if error.errno == errno.ENOSPC else "Check its permissions"
         raise FileError(
             f"{path}: This cannot be written ({error.strerror or error}). "
-            "Make room on the disk, or choose another place."
+            f"{remedy}, or choose another place."
         ) from error
 
 
@@ -33,6 +36,16 @@ def require_free(path: Path, *, overwrite: bool) -> None:
         raise FileError(f"{path}: This is a folder. Give the name of a file.")
     if path.exists() and not overwrite:
         raise FileError(f"{path}: This exists already. Choose another name, or overwrite it.")
+    require_writable(path)
+
+
+def require_writable(target: Path) -> None:
+    """Refuse a place where no draft can be made. Only trying tells, on network disks above all."""
+    with writing(target):
+        home = _home(target)
+        nearest = next(place for place in (home, *home.parents) if place.exists())
+        (trial := _draft_in(nearest)).mkdir()
+        trial.rmdir()
 
 
 @contextmanager
@@ -56,15 +69,22 @@ def write_text(path: AnyPath, text: str, *, overwrite: bool = False) -> None:
 @contextmanager
 def draft_folder(target: Path) -> Iterator[Path]:
     """A hidden, empty folder on the disk of `target`, removed when the block ends."""
-    # An empty target may be a mount point, whose parent lies on another disk.
-    home = target if is_empty_folder(target) else target.absolute().parent
-    draft = home / f"{_DRAFT}{uuid.uuid4().hex[:12]}"
+    draft = _draft_in(_home(target))
     with writing(target):
         draft.mkdir(parents=True)
         try:
             yield draft
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def _home(target: Path) -> Path:
+    # An empty target may be a mount point, whose parent lies on another disk.
+    return target if is_empty_folder(target) else target.absolute().parent
+
+
+def _draft_in(home: Path) -> Path:
+    return home / f"{_DRAFT}{uuid.uuid4().hex[:12]}"
 
 
 def is_empty_folder(path: Path) -> bool:
@@ -76,7 +96,8 @@ def publish(draft: Path, target: Path, *, last: str, replaces: Collection[str] =
     """Give a finished folder its name.
 
     Where `target` is an empty folder the entries move into it, `last` at the end. Where it is not
-    empty, the entries named in `replaces` are dropped and all others are carried over.
+    empty, the paths in `replaces` are dropped and all others are carried over; one whose name the
+    draft needs gets `.kept` in its own. A folder listed as `name/` is merged with the draft's.
     """
     for file in draft.rglob("*"):
         if file.is_file():
@@ -99,10 +120,30 @@ def _swap(draft: Path, target: Path, replaces: Collection[str]) -> None:
     except OSError:
         earlier.rename(target)
         raise
-    for entry in list(earlier.iterdir()):
-        if entry.name not in replaces and not (target / entry.name).exists():
-            entry.rename(target / entry.name)
+    _carry_over(earlier, target, replaces)
     shutil.rmtree(earlier)
+
+
+def _carry_over(earlier: Path, target: Path, replaces: Collection[str]) -> None:
+    for entry in list(earlier.iterdir()):
+        if entry.name in replaces:
+            continue
+        if (
+            f"{entry.name}/" in replaces
+            and (target / entry.name).is_dir()
+            and not entry.is_symlink()
+        ):
+            inner = [p.partition("/")[2] for p in replaces if p.startswith(f"{entry.name}/")]
+            _carry_over(entry, target / entry.name, inner)
+        else:
+            entry.rename(_free_name(target / entry.name))
+
+
+def _free_name(path: Path) -> Path:
+    stem, dot, endings = path.name.partition(".")
+    marks = (f".kept{number}" if number > 1 else ".kept" for number in itertools.count(1))
+    others = (path.with_name(f"{stem}{mark}{dot}{endings}") for mark in marks)
+    return next(name for name in itertools.chain([path], others) if not os.path.lexists(name))
 
 
 def _flush(file: Path) -> None:

@@ -1,41 +1,39 @@
 """Images with their axes, voxel size and unit. Opening reads the header; pixels come on demand."""
 
-import importlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_edgerefine import units
-from napari_edgerefine.arrays import Array, Region, Shape
+from napari_edgerefine.arrays import Array, Region, Shape, voxel_spacing
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.files import formats
 from napari_edgerefine.files.atomic import new_file, require_free
+from napari_edgerefine.files.formats.axes import calibration, name_axes, spatial_affine
+from napari_edgerefine.files.formats.colours import COLOUR
 from napari_edgerefine.files.formats.stored import Stored
 from napari_edgerefine.files.reading import AnyPath, FileError, reading
 from napari_edgerefine.memory import available_bytes
 
-# Each module is imported on first use, since its library takes a while to load.
-_FORMATS = {
-    "tiff": ("a TIFF image", (".tif", ".tiff", ".btf")),
-    "nifti": ("a NIfTI image", (".nii", ".nii.gz")),
-    "mrc": ("an MRC image", (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")),
-    "hdf5": ("an HDF5 file", (".h5", ".hdf5", ".hdf")),
-    "ome_zarr": ("a Zarr image", (".zarr",)),
-    "plain": ("an array", (".npy", ".npz", ".mat", ".png")),
-}
-SUFFIXES = tuple(suffix for _, suffixes in _FORMATS.values() for suffix in suffixes)
-WRITTEN_SUFFIXES = (".tif", ".tiff", ".npy")
+SUFFIXES = formats.SUFFIXES
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+WRITTEN_SUFFIXES = (".tif", ".tiff", *NIFTI_SUFFIXES, ".npy")
 _AXIS_ORDER = "TCZYXS"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Image:
     """An image in a file. It behaves as a read-only array of which regions can be read.
 
     `axes` is a subsequence of "TCZYXS": time, channel, space, and the samples of a colour image.
     `spacing` has one size for each of the spatial axes, and is None where the file gives none.
+    `affine` takes a spatial index to its place in the world, both in (z,) y, x order, and is None
+    where the first voxel is at the origin. `space` is "RAS" or "LPS" for a patient's coordinates.
     """
 
     path: Path
@@ -43,6 +41,8 @@ class Image:
     shape: Shape
     spacing: tuple[float, ...] | None
     unit: str | None
+    affine: Array | None
+    space: str | None
     notes: tuple[str, ...]
     _stored: Stored
     #: For each axis of the file, its letter, or the index at which it is held fixed.
@@ -55,6 +55,11 @@ class Image:
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def unit_of_x(self) -> str | None:
+        """The unit that the file names, even if it lacks a z step and so has no `spacing`."""
+        return units.symbol((self._stored.sizes or {}).get("X", (0, None))[1])
 
     @property
     def data(self) -> Any:
@@ -77,10 +82,7 @@ class Image:
     def pick(self, frame: int | None = None, channel: int | None = None) -> "Image":
         """The spatial image of one frame and channel, counted from 0."""
         if "S" in self.axes:
-            raise FileError(
-                f"{self.path}: This is a colour (RGB) image. Convert it to grey, or split its "
-                "channels and use the one that holds the signal."
-            )
+            raise FileError(f"{self.path}: {COLOUR}")
         held = {"T": self._index("T", frame, "frame"), "C": self._index("C", channel, "channel")}
         axes = "".join(axis for axis in self.axes if axis not in held)
         layout = tuple(held.get(str(axis), axis) for axis in self._layout)
@@ -91,7 +93,7 @@ class Image:
         if self.axes != "TYX":
             return self
         layout = tuple("Z" if axis == "T" else axis for axis in self._layout)
-        return replace(self, axes="ZYX", spacing=None, _layout=layout)
+        return replace(self, axes="ZYX", spacing=None, affine=None, _layout=layout)
 
     def load(self, frame: int | None = None, channel: int | None = None) -> Array:
         """The pixels of one frame and channel."""
@@ -134,15 +136,24 @@ class Image:
         return index
 
 
-def read_image(path: AnyPath) -> Image:
-    """Open an image. `FILE::NAME` picks one of several datasets, variables, series or levels."""
-    file, part = split_part(path)
-    module = _format_of(file)
-    with reading(file, _FORMATS[module][0] if module else "an image"):
-        if module is None:
-            raise InputError(f"This kind of file is not supported. Use {', '.join(SUFFIXES)}.")
-        reader = importlib.import_module(f"napari_edgerefine.files.formats.{module}")
-        return _interpret(file.absolute(), reader.describe(file.absolute(), part))
+def read_image(path: AnyPath | Sequence[AnyPath]) -> Image:
+    """Open an image, a folder of slices, or a list of slices.
+
+    `FILE::NAME` picks one of several datasets, variables, series or levels, and gives a raw file
+    its layout.
+    """
+    paths = [path] if isinstance(path, str | PathLike) else list(path)
+    if not paths:
+        raise InputError("There are no files to open.")
+    if len(paths) > 1:
+        from napari_edgerefine.files.formats import slices
+
+        files = [Path(each).absolute() for each in paths]
+        with reading(files[0].parent, "slices"):
+            return _interpret(files[0].parent, slices.describe_files(files))
+    file, part = split_part(paths[0])
+    with reading(file, formats.title(file)):
+        return _interpret(file.absolute(), formats.describe(file.absolute(), part))
 
 
 def write_image(
@@ -151,23 +162,36 @@ def write_image(
     spacing: tuple[float, ...] | None = None,
     unit: str | None = None,
     *,
+    affine: Array | None = None,
+    space: str | None = None,
+    axes: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write an image or a volume as OME-TIFF, or any array as .npy."""
-    from napari_edgerefine.files.formats import tiff
-
+    """Write OME-TIFF or NIfTI, or any array as .npy. The keywords are those of `Image`."""
     require_image_name(Path(path), overwrite=overwrite)
     with new_file(path, overwrite=overwrite) as draft:
         if draft.suffix.lower() == ".npy":
-            np.save(draft, field, allow_pickle=False)
+            with draft.open("wb") as file:
+                np.save(file, field, allow_pickle=False)
+        elif draft.name.lower().endswith(NIFTI_SUFFIXES):
+            from napari_edgerefine.files.formats import nifti
+
+            if set(axes or "") - set("ZYX") or field.ndim > 3:
+                raise FileError(
+                    f"{path}: Save frames, channels and colours as .ome.tif, not as NIfTI."
+                )
+            plain = np.diag([*voxel_spacing(spacing, field.ndim), 1])
+            nifti.write(draft, field, plain if affine is None else affine, unit, space)
         else:
-            tiff.write(draft, field, spacing, unit)
+            from napari_edgerefine.files.formats import ome_tiff
+
+            ome_tiff.write(draft, field, spacing, unit, affine, space, axes)
 
 
 def require_image_name(path: Path, *, overwrite: bool) -> None:
     """Refuse a name that `write_image` would refuse, before any work is done."""
     require_free(path, overwrite=overwrite)
-    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+    if not path.name.lower().endswith(WRITTEN_SUFFIXES):
         raise FileError(f"{path}: End the name with one of {', '.join(WRITTEN_SUFFIXES)}.")
 
 
@@ -177,60 +201,20 @@ def split_part(path: AnyPath) -> tuple[Path, str | None]:
     return (Path(file), part) if mark and not Path(path).exists() else (Path(path), None)
 
 
-def _format_of(path: Path) -> str | None:
-    name = path.name.lower()
-    known = (module for module, (_, suffixes) in _FORMATS.items() if name.endswith(suffixes))
-    return next(known, "ome_zarr" if path.is_dir() else None)
-
-
 def _interpret(path: Path, stored: Stored) -> Image:
     if stored.dtype.kind not in "buif" or not stored.shape or 0 in stored.shape:
         raise InputError(
             f"The array has type {stored.dtype} and shape {stored.shape}; give real numbers."
         )
-    layout = _name_axes(stored)
+    layout = name_axes(stored)
     axes = "".join(axis for axis in _AXIS_ORDER if axis in layout)
     shape = tuple(stored.shape[layout.index(axis)] for axis in axes)
-    spacing, unit, notes = _calibration(stored, [axis for axis in axes if axis in "ZYX"])
-    return Image(path, axes, shape, spacing, unit, (*stored.notes, *notes), stored, layout)
-
-
-def _name_axes(stored: Stored) -> tuple[str | int, ...]:
-    """Unnamed axes become x, y, z, then time or channel; stated ones of length 1 are dropped."""
-    layout: list[str | int] = list(stored.axes or "?" * len(stored.shape))
-    for position, size in enumerate(stored.shape):
-        if size == 1 and layout[position] in ("T", "C", "Z", "S"):
-            layout[position] = 0
-    unnamed = [position for position, axis in enumerate(layout) if axis == "?"]
-    free = [axis for axis in "TCZYX" if axis not in (stored.axes or "")]
-    if len(unnamed) < len(free) and free[:2] == ["T", "C"]:
-        free.remove("C")
-    for position, axis in zip(reversed(unnamed), reversed(free), strict=False):
-        layout[position] = axis
-    letters = [axis for axis in layout if isinstance(axis, str)]
-    if "?" in letters or len(set(letters)) < len(letters):
-        raise InputError(
-            f"The axes of this array of shape {stored.shape} cannot be told apart. "
-            "Export one frame and one channel."
-        )
-    return tuple(layout)
-
-
-def _calibration(
-    stored: Stored, axes: list[str]
-) -> tuple[tuple[float, ...] | None, str | None, tuple[str, ...]]:
-    sizes = {
-        axis: entry
-        for axis, entry in (stored.sizes or {}).items()
-        if axis in axes and 0 < entry[0] < math.inf
-    }
-    if not sizes:
-        return None, None, ()
-    if missing := [axis.lower() for axis in axes if axis not in sizes]:
-        return None, None, (f"The file gives no voxel size in {missing[0]}; set the spacing.",)
-    unit = units.symbol(sizes[axes[-1]][1])
-    spacing = tuple(units.converted(sizes[axis][:1], sizes[axis][1], unit)[0] for axis in axes)
-    return (None if unit is None and set(spacing) == {1.0} else spacing), unit, ()
+    spatial = [axis for axis in axes if axis in "ZYX"]
+    spacing, unit, notes = calibration(stored, spatial)
+    affine = spatial_affine(stored, len(spatial))
+    space = None if affine is None else stored.space
+    notes = (*stored.notes, *notes)
+    return Image(path, axes, shape, spacing, unit, affine, space, notes, stored, layout)
 
 
 def _as_slice(span: range | int) -> slice:

@@ -7,13 +7,14 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file
+from napari_edgerefine.files.placement import run_affine, to_world
 from napari_edgerefine.files.reading import AnyPath, FileError
 from napari_edgerefine.measures.surfaces import interfaces, joined
 from napari_edgerefine.pipeline import Run
 
 
 def save_mesh(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:
-    """Write all interfaces as PLY, STL or OBJ, in (x, y, z) order with normals pointing out."""
+    """Write all interfaces as PLY, STL or OBJ, in the world's (x, y, z), with outward normals."""
     write = _WRITERS.get(Path(path).suffix.lower())
     if write is None:
         raise FileError(f"{path}: End the name of a mesh with one of {', '.join(_WRITERS)}.")
@@ -24,7 +25,9 @@ def save_mesh(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:
         raise InputError("The whole result is in the lowest phase, so there is no interface.")
     vertices, faces = joined(meshes)
     with new_file(path, overwrite=overwrite) as draft:
-        write(draft, vertices[:, ::-1], faces)
+        # A mirroring affine turns every triangle inside out.
+        mirrored = np.linalg.det(run_affine(run)) < 0
+        write(draft, to_world(vertices, run)[:, ::-1], faces[:, ::-1] if mirrored else faces)
 
 
 def _write_ply(path: Path, vertices: Array, faces: Array) -> None:

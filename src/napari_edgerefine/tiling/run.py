@@ -14,6 +14,7 @@ import numpy as np
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import atomic
 from napari_edgerefine.files.images import read_image
+from napari_edgerefine.files.placement import place_zarr_images
 from napari_edgerefine.files.reading import AnyPath, reading
 from napari_edgerefine.files.saved import runs
 from napari_edgerefine.files.saved.settings_files import read_json
@@ -131,6 +132,7 @@ def tiled_steps(
     with atomic.writing(folder):
         masked = sum(glance.masked for glance in glances)
         report = write_conclusion(workspace, volume, layout, context, masked)
+        place_zarr_images(workspace.folder, inputs, context.spacing, context.unit)
         record = {**runs.stamp(report), **plan, "sources": dict(inputs.sources)}
         atomic.write_text(workspace.folder / runs.MANIFEST, to_json(record), overwrite=True)
         workspace.publish(folder, accepted=report.accepted, overwrite=overwrite)

@@ -1,4 +1,4 @@
-"""Samples and readers for napari. Each opens the main dock, which fills itself in."""
+"""Samples, the reader and the writer. What is opened fills in the main dock."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,21 +23,57 @@ photoacoustic = partial(sample_layers, "photoacoustic")
 thermography = partial(sample_layers, "thermography")
 
 
-def get_reader(path: str | list[str]) -> Callable[[str], Layers] | None:
-    """A reader for saved runs and for scans that carry their geometry."""
-    from napari_edgerefine.files.saved.runs import is_run
-    from napari_edgerefine.files.scans.opening import is_scan
-
-    if not isinstance(path, str):
-        return None
-    # napari has no reader of its own for MATLAB files, so those that hold an image open too.
-    return _read if is_run(path) or is_scan(path) or path.lower().endswith(".mat") else None
+def get_reader(path: str | list[str]) -> Callable[[Any], Layers]:
+    """napari has chosen by the name already, so a file opens here or gets the reason why not."""
+    return _read
 
 
 def _read(path: str) -> Layers:
     from napari_edgerefine.widgets.model.bundles import file_layers
 
     return _layers(f"Opening {Path(path).name}", partial(file_layers, Path(path)))
+
+
+def write_layer(path: str, data: Any, layer: dict[str, Any]) -> list[str]:
+    """Save a layer with its voxel size and place. napari has asked before replacing a file."""
+    import numpy as np
+    from napari.utils.transforms import Affine
+
+    from napari_edgerefine import units
+    from napari_edgerefine.files.images import write_image
+    from napari_edgerefine.files.placement import SPACE_KEY
+
+    axes = _axes(layer["axis_labels"])
+    spatial = [index for index, axis in enumerate(axes) if axis in "ZYX"]
+    affine = Affine(**{name: layer[name] for name in ("scale", "translate", "rotate", "shear")})
+    matrix = affine.affine_matrix
+    if not layer["metadata"].get("edgerefine_own_scale"):
+        matrix = np.asarray(layer["affine"]) @ matrix
+    matrix = matrix[np.ix_([*spatial, -1], [*spatial, -1])]
+    names = [units.symbol(str(layer["units"][index])) for index in spatial]
+    matrix[:-1] *= [[units.factor(name, names[-1])] for name in names]
+    spacing = tuple(np.linalg.norm(matrix[:-1, :-1], axis=0).tolist())
+    write_image(
+        path,
+        np.asarray(data[0] if layer["multiscale"] else data),
+        spacing,
+        names[-1],
+        affine=None if np.array_equal(matrix, np.diag([*spacing, 1])) else matrix,
+        space=layer["metadata"].get(SPACE_KEY),
+        axes=axes + "S" * bool(layer.get("rgb")),
+        overwrite=True,
+    )
+    return [path]
+
+
+def _axes(labels: tuple[str, ...]) -> str:
+    """The letters that a layer's labels stand for; unless all are known, the usual order."""
+    words = {"time": "t", "frame": "t", "channel": "c"}
+    letters = "".join(words.get(label.lower(), label) for label in labels).upper()
+    known = len(set(letters) & set("TCZYX")) == len(labels) == len(letters)
+    if known and "".join(axis for axis in letters if axis in "ZYX") in ("YX", "ZYX"):
+        return letters
+    return ("TCZYX" if len(labels) > 4 else "TZYX")[-len(labels) :]
 
 
 def _layers(title: str, load: Callable[[], Layers], *, needs_torch: bool = False) -> Layers:

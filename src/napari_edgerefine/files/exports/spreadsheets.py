@@ -16,11 +16,13 @@ def inert(text: str) -> str:
 def csv_text(rows: Iterable[Sequence[Cell]]) -> str:
     """CSV with a byte order mark, without which Excel garbles units such as µm."""
     text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    csv.writer(text).writerows([cell_text(value) for value in row] for row in rows)
     return f"\ufeff{text.getvalue()}"
 
 
-def _cell(value: Cell) -> Cell:
+def cell_text(value: Cell) -> str:
     if isinstance(value, str):
         return inert(value)
-    return float(f"{value:.7g}") if isinstance(value, float) else value
+    return (
+        "" if value is None else str(float(f"{value:.7g}") if isinstance(value, float) else value)
+    )

@@ -1,5 +1,6 @@
 """OME-Zarr 0.4 and 0.5, and bare Zarr arrays."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,16 @@ from numpy.typing import DTypeLike
 
 from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Region, Shape
-from napari_edgerefine.files.formats.stored import Stored, choose_part
+from napari_edgerefine.files.formats.stored import (
+    Sizes,
+    Stored,
+    affine_from,
+    as_volume,
+    choose_part,
+)
+
+#: OME-Zarr 0.4 has a translation and no rotation, so the whole affine is an attribute of its own.
+_PLACEMENT = "edgerefine_placement"
 
 
 def describe(path: Path, part: str | None) -> Stored:
@@ -33,14 +43,17 @@ def describe(path: Path, part: str | None) -> Stored:
         axis if isinstance(axis, dict) else {"name": axis}
         for axis in pyramid.get("axes", "tczyx"[-array.ndim :])
     ]
-    scale = _scale(pyramid, array.ndim) * _scale(levels[name], array.ndim)
+    scale, origin = _transform([levels[name], pyramid], array.ndim)
     letters = "".join(_letter(axis) for axis in axes)
     sizes = {
         letter: (float(size), axis.get("unit"))
         for letter, size, axis in zip(letters, scale, axes, strict=True)
     }
     fetch = partial(_fetch, path / name)
-    return Stored(array.shape, array.dtype, fetch, letters, sizes, array.chunks)
+    stored = Stored(array.shape, array.dtype, fetch, letters, sizes, array.chunks)
+    if placement := attributes.get(_PLACEMENT):
+        return replace(stored, affine=as_volume(placement["affine"]), space=placement["space"])
+    return replace(stored, affine=_affine(sizes, dict(zip(letters, origin, strict=True))))
 
 
 def create(
@@ -75,14 +88,43 @@ def create(
     )
 
 
+def place(path: Path, pose: Array, space: str | None) -> None:
+    """Move an image made by `create`, once. `pose` takes its physical positions to the world."""
+    group = zarr.open_group(path, mode="r+")
+    attributes: Any = group.attrs.asdict()
+    if _PLACEMENT in attributes:
+        return
+    level = attributes["multiscales"][0]["datasets"][0]
+    scale, origin = _transform([level], len(pose) - 1)
+    affine = pose @ np.block([[np.diag(scale), origin[:, None]], [0 * origin, 1]])
+    level["coordinateTransformations"][1:] = [
+        {"type": "translation", "translation": affine[:-1, -1].tolist()}
+    ]
+    group.attrs.put({**attributes, _PLACEMENT: {"affine": affine.tolist(), "space": space}})
+
+
 def write_region(path: Path, region: Region, values: Array) -> None:
     """Fill part of an image made by `create`. Writers at the same time must not share a chunk."""
     zarr.open_array(path / "0", mode="r+")[region] = values
 
 
-def _scale(entry: dict[str, Any], ndim: int) -> Array:
-    steps = entry.get("coordinateTransformations") or ()
-    return np.asarray(next((step["scale"] for step in steps if "scale" in step), np.ones(ndim)))
+def _transform(entries: list[dict[str, Any]], ndim: int) -> tuple[Array, Array]:
+    """The scale and translation that all steps amount to."""
+    scale, origin = np.ones(ndim), np.zeros(ndim)
+    for entry in entries:
+        for step in entry.get("coordinateTransformations") or ():
+            scale = scale * step.get("scale", 1)
+            origin = origin * step.get("scale", 1) + step.get("translation", 0)
+    return scale, origin
+
+
+def _affine(sizes: Sizes, origin: dict[str, float]) -> Array | None:
+    axes = [axis for axis in "XYZ" if axis in sizes]
+    if "X" not in axes or not any(origin[axis] for axis in axes):
+        return None
+    factors = np.array([units.factor(sizes[axis][1], sizes["X"][1]) for axis in axes])
+    steps = np.diag(factors * [sizes[axis][0] for axis in axes])
+    return affine_from(steps, factors * [origin[axis] for axis in axes])
 
 
 def _letter(axis: dict[str, str]) -> str:

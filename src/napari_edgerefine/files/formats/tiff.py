@@ -2,10 +2,10 @@
 
 import math
 import struct
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -13,63 +13,91 @@ import tifffile
 from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Region
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.formats.stored import Stored, choose_part
+from napari_edgerefine.files.formats import ome_tiff
+from napari_edgerefine.files.formats.colours import through_palette, without_grey_samples
+from napari_edgerefine.files.formats.stored import Sizes, Stored, choose_part, mapped
+from napari_edgerefine.files.reading import CUT_OFF
 
-# Coarser resolutions in a plain TIFF are print sizes, such as 72 dpi.
-_LEAST_PIXELS_PER_CM = 1000
+# Coarser resolutions are print sizes, such as 72 dpi, unless ImageJ states them in metric units.
+_LARGEST_PIXEL_UM = 10
 
 
 def describe(path: Path, part: str | None) -> Stored:
-    with tifffile.TiffFile(path) as tiff:
+    path, options, notes = _with_companion(path)
+    with tifffile.TiffFile(path, **options) as tiff:
+        description = tiff.ome_metadata
+        if description and (tiff.series[0].dataoffset is None and None in tiff.series[0].pages):
+            ome_tiff.require_present(ome_tiff.pixel_files(description, path.parent))
         _require_whole(tiff)
-        index = int(choose_part([str(n) for n in range(len(tiff.series))], part))
-        series = tiff.series[index]
-        axes = "".join(axis if axis in "TCZYXS" else "?" for axis in series.axes)
-        sizes = _ome_sizes(tiff, index) if tiff.is_ome else _tag_sizes(tiff)
-        notes: tuple[str, ...] = ()
-        if tiff.is_imagej and sizes and "Z" in axes and "Z" not in sizes:
-            sizes["Z"] = (1.0, sizes["X"][1])
-            notes = ("The file states no z step, which ImageJ takes to mean 1. Check it.",)
-        if series.dataoffset is not None:
-            dtype = series.dtype.newbyteorder(tiff.byteorder)
-            mapped = partial(_fetch_mapped, path, dtype, series.dataoffset, series.shape)
-            return Stored(series.shape, series.dtype, mapped, axes, sizes, notes=notes)
-        page = series.keyframe.shape
-        chunks = ((1,) * series.ndim + page)[-series.ndim :]
-        fetch = partial(_fetch_pages, path, index)
-        return Stored(series.shape, series.dtype, fetch, axes, sizes, chunks, notes)
-
-
-def write(path: Path, field: Array, spacing: tuple[float, ...] | None, unit: str | None) -> None:
-    """Write an image or a volume as OME-TIFF. Units that are not lengths are left out."""
-    axes = "ZYX"[-field.ndim :]
-    metadata: dict[str, Any] = {"axes": axes}
-    resolution: dict[str, Any] = {}
-    if spacing is not None and (units.is_length(unit) or set(spacing) != {1.0}):
-        for axis, size in zip(axes, spacing, strict=True):
-            metadata[f"PhysicalSize{axis}"] = size
-            metadata[f"PhysicalSize{axis}Unit"] = (
-                units.symbol(unit) if units.is_length(unit) else "pixel"
+        if part is None and _is_written_page_by_page(tiff):
+            index, stored = 0, _pages(path, tiff)
+        else:
+            index = int(choose_part([str(n) for n in range(len(tiff.series))], part))
+            stored = _series(path, options, tiff, index)
+        page = tiff.series[index].keyframe
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            name = getattr(page.compression, "name", page.compression)
+            raise InputError(f"The compression {name} is not supported. Save it with LZW or none.")
+        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
+            notes += (
+                "In this file, 0 is shown as white. The values were kept as they are stored.",
             )
-    if spacing is not None and units.is_length(unit):
-        # For readers that know no OME, such as plain ImageJ.
-        y, x = units.converted(spacing[-2:], unit, "cm")
-        if max(1 / x, 1 / y) < 2**31:
-            resolution = {"resolution": (1 / x, 1 / y), "resolutionunit": "CENTIMETER"}
-    values = field.astype(np.uint8) if field.dtype == bool else field
-    tifffile.imwrite(
-        path, values, ome=True, photometric="minisblack", metadata=metadata, **resolution
-    )
+        stored = replace(stored, notes=notes)
+        if description:
+            stored = ome_tiff.calibrated(stored, description, index)
+        else:
+            stored = _calibrated_by_tags(stored, tiff)
+        # In ImageJ and OME files, a palette only colours the measured values.
+        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not (description or tiff.is_imagej):
+            stored = through_palette(stored, _palette(page))
+    return without_grey_samples(stored)
 
 
-def _fetch_mapped(
-    path: Path, dtype: np.dtype[Any], offset: int, shape: tuple[int, ...], region: Region
-) -> Array:
-    return np.memmap(path, dtype, "r", offset, shape)[region]
+def _with_companion(path: Path) -> tuple[Path, dict[str, Any], tuple[str, ...]]:
+    """The TIFF to open, the options that give it its metadata, and notes."""
+    description = ome_tiff.description_in(path)
+    if description and path.suffix.lower() == ".ome":
+        files = ome_tiff.pixel_files(description, path.parent)
+        ome_tiff.require_present(files)
+        return files[0], {"omexml": description}, ()
+    if not description or not (name := ome_tiff.companion_name(description)):
+        return path, {}, ()
+    if not (path.parent / name).is_file():
+        note = f"{name}, which holds the axes and the voxel size, is missing; set the spacing."
+        return path, {"is_ome": False}, (note,)
+    return path, {"omexml": ome_tiff.description_in(path.parent / name)}, ()
 
 
-def _fetch_pages(path: Path, index: int, region: Region) -> Array:
+def _is_written_page_by_page(tiff: Any) -> bool:
+    """Appending makes a series of every plane."""
+    kinds = {(series.shape, series.dtype) for series in tiff.series}
+    return len(kinds) == 1 and 1 < len(tiff.series) == len(tiff.pages) and not tiff.is_ome
+
+
+def _pages(path: Path, tiff: Any) -> Stored:
+    page = tiff.pages.first
+    shape, fetch = (len(tiff.pages), *page.shape), partial(_fetch_pages, path)
+    return Stored(shape, page.dtype, fetch, f"?{page.axes}", chunks=(1, *page.shape))
+
+
+def _series(path: Path, options: dict[str, Any], tiff: Any, index: int) -> Stored:
+    series = tiff.series[index]
+    axes = "".join(axis if axis in "TCZYXS" else "?" for axis in series.axes)
+    if series.dataoffset is not None and series.keyframe.parent is tiff:
+        dtype = series.dtype.newbyteorder(tiff.byteorder)
+        return replace(mapped(path, dtype, series.dataoffset, series.shape), axes=axes)
+    chunks = ((1,) * series.ndim + series.keyframe.shape)[-series.ndim :]
+    fetch = partial(_fetch_series, path, options, index)
+    return Stored(series.shape, series.dtype, fetch, axes, chunks=chunks)
+
+
+def _fetch_pages(path: Path, region: Region) -> Array:
     with tifffile.TiffFile(path) as tiff:
+        return np.stack([page.asarray()[region[1:]].copy() for page in tiff.pages[region[0]]])
+
+
+def _fetch_series(path: Path, options: dict[str, Any], index: int, region: Region) -> Array:
+    with tifffile.TiffFile(path, **options) as tiff:
         series = tiff.series[index]
         if all(cut == slice(0, size) for cut, size in zip(region, series.shape, strict=True)):
             return series.asarray()
@@ -77,6 +105,14 @@ def _fetch_pages(path: Path, index: int, region: Region) -> Array:
 
         with series.aszarr(level=0) as store:
             return np.asarray(zarr.open_array(store, mode="r")[region])
+
+
+def _palette(page: Any) -> Array:
+    """TIFF scales 8-bit colours to 16 bits, which some programs forget."""
+    colours: Array = page.colormap.T
+    if page.bitspersample > 8:
+        return colours
+    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
 
 def _require_whole(tiff: Any) -> None:
@@ -99,28 +135,25 @@ def _require_whole(tiff: Any) -> None:
         or (series.dataoffset or 0) + (series.nbytes if series.dataoffset else 0) > handle.size
         or (series.dataoffset is None and None in series.pages)
     ):
-        raise InputError("The file is cut off: its end is missing. Copy or export it again.")
+        raise InputError(CUT_OFF)
 
 
-def _ome_sizes(tiff: Any, index: int) -> dict[str, tuple[float, str | None]]:
-    pixels = ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Pixels")[index].attrib
-    return {
-        axis: (float(pixels[key]), pixels.get(f"{key}Unit", "µm"))
-        for axis in "ZYX"
-        if (key := f"PhysicalSize{axis}") in pixels
-    }
-
-
-def _tag_sizes(tiff: Any) -> dict[str, tuple[float, str | None]]:
-    page = tiff.pages.first
-    x, y = (pixels or math.inf for pixels in page.get_resolution())
-    imagej = tiff.imagej_metadata or {}
-    if "unit" in imagej or "spacing" in imagej:
-        unit = imagej.get("unit")
-        sizes = {"X": (1 / x, unit), "Y": (1 / y, imagej.get("yunit", unit))}
-        if "spacing" in imagej:
-            sizes["Z"] = (abs(float(imagej["spacing"])), imagej.get("zunit", unit))
-        return sizes
-    if page.resolutionunit == tifffile.RESUNIT.CENTIMETER and x >= _LEAST_PIXELS_PER_CM:
-        return {"X": (1e4 / x, "µm"), "Y": (1e4 / y, "µm")}
-    return {}
+def _calibrated_by_tags(stored: Stored, tiff: Any) -> Stored:
+    page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
+    x, y = (1 / (pixels or math.inf) for pixels in page.get_resolution())
+    by_imagej = "unit" in imagej or "spacing" in imagej
+    tagged = {tifffile.RESUNIT.CENTIMETER: "cm", tifffile.RESUNIT.INCH: "in"}
+    unit = (
+        units.symbol(str(imagej.get("unit", ""))) if by_imagej else tagged.get(page.resolutionunit)
+    )
+    if not by_imagej or (unit == "in" and "spacing" not in imagej):
+        x, y = units.converted((x, y), unit, "µm")
+        fine = unit is not None and x <= _LARGEST_PIXEL_UM
+        return replace(stored, sizes={"X": (x, "µm"), "Y": (y, "µm")} if fine else None)
+    sizes: Sizes = {"X": (x, unit), "Y": (y, imagej.get("yunit", unit))}
+    notes = stored.notes
+    if "spacing" in imagej or "Z" in (stored.axes or ""):
+        sizes["Z"] = (abs(float(imagej.get("spacing", 1))), imagej.get("zunit", unit))
+        if "spacing" not in imagej:
+            notes += ("The file states no z step, which ImageJ takes to mean 1. Check it.",)
+    return replace(stored, sizes=sizes, notes=notes)

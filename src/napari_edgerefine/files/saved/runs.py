@@ -14,8 +14,11 @@ import pydantic
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import atomic
-from napari_edgerefine.files.images import read_image
+from napari_edgerefine.files.images import read_image, write_image
+from napari_edgerefine.files.placement import image_keywords
 from napari_edgerefine.files.reading import AnyPath, FileError, reading
+from napari_edgerefine.files.saved.ownership import marked as marked
+from napari_edgerefine.files.saved.ownership import write_listing, written_files
 from napari_edgerefine.files.saved.records import recovered_stacks, report_from
 from napari_edgerefine.files.saved.settings_files import (
     SETTINGS_NAME,
@@ -32,10 +35,10 @@ from napari_edgerefine.settings import FORMAT, Inputs, Settings, require_format,
 
 MANIFEST = "run.json"
 _INPUTS = ("data", "smooth", "mask", "support", "noise", "truth")
-_RESULTS = ("candidate.ome.tif", "labels.ome.tif", "objects.csv", "interfaces.ply")
 #: Results with one field per phase or per interface.
 _STACKS = ("shares", "level_functions")
-_TILED_RESULTS = ("candidate.ome.zarr", "labels.ome.zarr", "smooth.ome.zarr", "fit.ome.zarr")
+# Other programs write a run.json too. An empty `inputs` gets lost in archives.
+_MARKS = ("inputs", "fit.ome.zarr")
 _REPORTS = ("report.md", "report.json", "report.html")
 _Name = Annotated[str, pydantic.Field(pattern=r"^[\w-]+$")]
 _DESCRIPTIONS = {"spacing", "unit", "attachment_spacings", "notes", "sources", "view"}
@@ -60,54 +63,52 @@ class Manifest(pydantic.BaseModel, extra="forbid"):
     results: dict[_Name, str]
 
 
-def marked(name: str, accepted: bool) -> str:
-    """A result's file name, which says so if the result was refused."""
-    return name if accepted else name.replace(".", ".REFUSED.", 1)
-
-
 def is_run(path: AnyPath) -> bool:
     """True for the folder of a saved run, and for its run.json."""
     folder = run_folder(path)
-    return (folder / MANIFEST).is_file() and (folder / "inputs").is_dir()
+    return (folder / MANIFEST).is_file() and any((folder / name).exists() for name in _MARKS)
 
 
 def require_room(folder: Path, *, overwrite: bool) -> None:
     """Refuse a place where saving would replace anything unasked, or anything but a run."""
-    if not folder.exists() or atomic.is_empty_folder(folder):
-        return
-    if not is_run(folder) or not folder.is_dir():
-        raise FileError(f"{folder}: This exists and is not a saved run. Choose a new folder.")
-    if not overwrite:
-        raise FileError(f"{folder}: A run is saved here. Choose a new folder, or overwrite it.")
+    if folder.exists() and not atomic.is_empty_folder(folder):
+        if not is_run(folder) or not folder.is_dir():
+            raise FileError(f"{folder}: This exists and is not a saved run. Choose a new folder.")
+        if not overwrite:
+            raise FileError(f"{folder}: A run is saved here. Choose a new folder, or overwrite it.")
+    atomic.require_writable(folder)
 
 
 def publish(draft: Path, folder: Path, *, overwrite: bool) -> None:
     """Move a finished run into place. Users' own files in an overwritten run are kept."""
-    results = {marked(name, ok) for name in _RESULTS + _TILED_RESULTS for ok in (True, False)}
     require_room(folder, overwrite=overwrite)
-    stacks = {_result_name(name, ok) for name in _STACKS for ok in (True, False)}
-    ours = {*results, *stacks, "control.ome.tif", "tiles.csv"}
+    write_listing(draft)
+    ours = {"inputs/", *written_files(folder, folder / MANIFEST)} if is_run(folder) else ()
     atomic.publish(draft, folder, last=MANIFEST, replaces=ours)
 
 
 def save_run(
-    folder: AnyPath, run: Run, *, overwrite: bool = False, objects: bool = False, mesh: bool = False
+    folder: AnyPath,
+    run: Run,
+    *,
+    overwrite: bool = False,
+    objects: bool = False,
+    mesh: bool = False,
+    nifti: bool = False,
 ) -> Path:
-    """Write a run, with a table of its objects and a mesh of its interfaces if asked."""
+    """Write a run; if asked, with a table of its objects, a mesh, and its results as NIfTI."""
     from napari_edgerefine.files.exports.object_table import save_objects
     from napari_edgerefine.files.exports.page import report_page
-    from napari_edgerefine.files.formats import tiff
     from napari_edgerefine.files.meshes import save_mesh
 
     target, outcome = Path(folder), run.outcome
     require_room(target, overwrite=overwrite)
+    placed = image_keywords(run.inputs, run.spacing, run.unit)
     with atomic.draft_folder(target) as draft:
         for name, field in _results(outcome).items():
-            file = draft / _result_name(name, outcome.accepted)
-            if name in _STACKS:
-                np.save(file, field, allow_pickle=False)
-            else:
-                tiff.write(file, field, run.spacing, run.unit)
+            write_image(draft / _result_name(name, outcome.accepted), field, **placed)
+            if nifti and name in ("candidate", "labels"):
+                write_image(draft / marked(f"{name}.nii.gz", outcome.accepted), field, **placed)
         if objects:
             save_objects(draft / marked("objects.csv", outcome.accepted), run)
         if mesh and outcome.labels.any():
@@ -210,7 +211,19 @@ def holds_run_of(folder: Path, settings: Settings, inputs: Inputs) -> bool:
         identity(choices, given, checksums(arrays_of(given)))
         for choices, given in ((saved.settings, earlier), (settings, inputs))
     )
-    return old == new and read_manifest(folder).version == new["version"]
+    same_place = saved.inputs.view.get("affine") == inputs.view.get("affine")
+    # Version 0.1.0 recorded no place.
+    same_place |= "affine" not in saved.inputs.view
+    return old == new and same_place and read_manifest(folder).version == new["version"]
+
+
+def holds_data_of(folder: Path, inputs: Inputs) -> bool:
+    """True if the folder holds a run on the same data, whatever its settings."""
+    try:
+        saved = read_manifest(folder).inputs.get("data")
+    except InputError:
+        return False
+    return isinstance(inputs.data, np.ndarray) and saved == checksum(inputs.data)
 
 
 def checksum(values: Array) -> str:

@@ -1,7 +1,7 @@
 """Settings as a JSON file, with the PSF, angles or points that they need beside it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,7 +14,8 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import require_free, write_text
 from napari_edgerefine.files.images import read_image, write_image
 from napari_edgerefine.files.reading import AnyPath, read_text, reading
-from napari_edgerefine.files.tables import TABLE_SUFFIXES, read_angles, read_points
+from napari_edgerefine.files.saved import lengths
+from napari_edgerefine.files.tables import TABLE_SUFFIXES, read_angles, read_points, read_times
 from napari_edgerefine.operators.physics import Physics, Setting
 from napari_edgerefine.operators.xray.form import ScanPhysics
 from napari_edgerefine.settings import Settings, first_fault, parse_json, to_json
@@ -57,6 +58,33 @@ class Recipe:
             if entry.spacing is not None
         }
 
+    def on(self, spacing: tuple[float, ...] | None, unit: str | None) -> "Recipe":
+        """For data that keep their own voxel size: every length is converted to their unit.
+
+        Data without a voxel size get that of the settings.
+        """
+        settings = self.settings
+        bare = settings.replace(spacing=None, unit=None)
+        if spacing is None:
+            return Recipe(bare, self.attached) if lengths.in_pixels(settings) else self
+        by = lengths.factors(settings, spacing, unit)
+        kinds = {attachment.key: attachment.kind for attachment in settings.physics.attachments}
+        attached = dict(self.attached)
+        for key, entry in self.attached.items():
+            if kinds.get(key) == "points":
+                attached[key] = replace(
+                    entry, values=entry.values * _along(by, entry.values.shape[-1])
+                )
+            elif key == "psf" and entry.unit is None and (own := entry.spacing or settings.spacing):
+                sizes = _along(own, entry.values.ndim) * _along(by, entry.values.ndim)
+                attached[key] = replace(entry, spacing=tuple(sizes.tolist()), unit=unit)
+        return Recipe(bare.replace(physics=lengths.scaled(settings.physics, by)), attached)
+
+
+def _along(sizes: tuple[float, ...], ndim: int) -> Array:
+    """One size for each of the last `ndim` axes."""
+    return np.array((sizes[:1] * ndim + sizes)[-ndim:])
+
 
 class _Reference(pydantic.BaseModel, extra="forbid"):
     file: str
@@ -91,6 +119,9 @@ def settings_text(settings: Settings, setting: Setting | None, files: Mapping[st
         return settings.to_json()
     if settings.spacing is None and setting.spacing is not None:
         settings = settings.replace(spacing=setting.spacing, unit=setting.unit)
+    elif settings.spacing is None and settings.physics.data_on_grid and settings.unit is None:
+        # The widths are in pixels, and stay so on a calibrated image.
+        settings = settings.replace(spacing=(1.0,) * setting.data.ndim)
     references = {
         key: {"file": name, "spacing": setting.attachment_spacings.get(key)}
         for key, name in files.items()
@@ -116,7 +147,7 @@ def load_settings(path: AnyPath) -> Recipe:
 
 
 def read_attachment(physics: Physics, key: str, path: AnyPath) -> Attached:
-    """Read a file as the attachment of a physics: an image, a list of angles or points."""
+    """Read a file as the attachment of a physics: an image, angles, times or points."""
     kinds = {attachment.key: attachment.kind for attachment in physics.attachments}
     if key not in kinds:
         raise InputError(
@@ -125,6 +156,8 @@ def read_attachment(physics: Physics, key: str, path: AnyPath) -> Attached:
     if kinds[key] != "image" and Path(path).suffix.lower() in TABLE_SUFFIXES:
         if kinds[key] == "points":
             return Attached(read_points(path), source=str(path))
+        if key != "angles":
+            return Attached(read_times(path), source=str(path))
         unit = physics.angle_unit if isinstance(physics, ScanPhysics) else "degrees"
         return Attached(read_angles(path, unit), source=str(path))
     image = read_image(path)

@@ -11,11 +11,18 @@ import numpy as np
 from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.formats.hdf5 import SCAN_DATA, text_attribute
+from napari_edgerefine.files.formats.hdf5 import SCAN_DATA, require_filters, text_attribute
 from napari_edgerefine.files.reading import reading
 
 _FLATS, _DARKS, _ANGLES = "exchange/data_white", "exchange/data_dark", "exchange/theta"
-_PIXEL_SIZES = ("actual_pixel_size_x", "x_actual_pixel_size")
+_PIXEL_SIZES = (
+    "detector/actual_pixel_size_x",
+    "detector/x_actual_pixel_size",
+    "detection_system/objective/resolution",
+)
+#: The pixels of tomographs lie between these, in µm. The span is under the million by which the
+#: standard's metres and APS's microns differ, so a size fits one of the two at most.
+_FINEST, _COARSEST = 2e-3, 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +85,12 @@ def describe(path: Path) -> Exchange:
         data = file[SCAN_DATA]
         if data.ndim != 3 or data.size == 0:
             raise InputError(f"The projections have shape {data.shape}; they need three axes.")
+        require_filters(data)
         views, slices, bins = _shape(data)
         for name in (_FLATS, _DARKS):
-            if name in file and _shape(file[name])[-2:] != (slices, bins):
+            if name not in file or file[name].size == 1:
+                continue
+            if _shape(file[name])[-2:] != (slices, bins):
                 raise InputError(
                     f"{name} has shape {file[name].shape}, and the projections {data.shape}. "
                     "Export them with the same crop and binning."
@@ -90,7 +100,9 @@ def describe(path: Path) -> Exchange:
             radians = text_attribute(file[_ANGLES], "units").lower().startswith("rad")
             angles = np.degrees(file[_ANGLES][()]) if radians else file[_ANGLES][()]
         projections = Projections(path, np.arange(views), slices, bins)
-        return Exchange(projections, angles, *_pixel(file), (_correction(file),))
+        pixel, notes = _pixel(file)
+        unit = None if pixel is None else "µm"
+        return Exchange(projections, angles, pixel, unit, (_correction(file), *notes))
 
 
 def _correction(file: Any) -> str:
@@ -103,14 +115,31 @@ def _correction(file: Any) -> str:
     return "The file holds no flat field, so its values were taken to be attenuation."
 
 
-def _pixel(file: Any) -> tuple[float | None, str | None]:
+def _pixel(file: Any) -> tuple[float | None, tuple[str, ...]]:
+    """The size of a pixel at the sample in µm, and what the user should know about it."""
+    doubts: tuple[str, ...] = ()
     for name in _PIXEL_SIZES:
-        entry = file.get(f"measurement/instrument/detector/{name}")
-        if entry is not None and 0 < (size := float(np.ravel(entry)[0])) < math.inf:
-            unit = text_attribute(entry, "units") or "m"
-            if units.is_length(unit):
-                return units.converted([size], unit, "µm")[0], "µm"
-    return None, None
+        entry = file.get(f"measurement/instrument/{name}")
+        if entry is None or not entry.size or not 0 < (size := _first(entry)) < math.inf:
+            continue
+        stated = text_attribute(entry, "units")
+        if units.is_length(stated):
+            return size * units.factor(stated, "µm"), ()
+        for unit in () if stated else ("m", "µm"):
+            if _FINEST <= (microns := size * units.factor(unit, "µm")) <= _COARSEST:
+                return microns, (f"The pixel size {size:g} has no unit, and was read as {unit}.",)
+        cause = f"the unknown unit {stated!r}" if stated else "no unit"
+        doubts += (f"The pixel size in {name}, {size:g}, has {cause}; set the spacing.",)
+    return None, doubts
+
+
+def _first(dataset: Any) -> float:
+    """Through text, which gives back the decimal that a float32 was meant to hold."""
+    value = np.ravel(dataset[()])[0]
+    try:
+        return float(value if isinstance(value, bytes) else str(value))
+    except ValueError:
+        return math.nan
 
 
 def _slices_first(dataset: Any) -> bool:
@@ -129,6 +158,8 @@ def _read(dataset: Any, views: slice | Array, window: tuple[slice, slice]) -> Ar
 
 
 def _mean(dataset: Any, window: tuple[slice, slice]) -> Array:
+    if dataset.size == 1:
+        return np.asarray(_first(dataset), np.float32)
     if dataset.ndim == 2:
         return np.asarray(dataset[window], np.float32)
     mean: Array = _read(dataset, slice(None), window).mean(axis=0)

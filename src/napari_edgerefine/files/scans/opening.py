@@ -39,9 +39,9 @@ def is_scan(path: AnyPath) -> bool:
     try:
         with reading(Path(path), "a scan"):
             if suffix == ".mat":
-                from scipy.io import whosmat
+                from napari_edgerefine.files.formats import matlab
 
-                return any(name in _STRUCTS for name, _, _ in whosmat(path))
+                return any(name in _STRUCTS for name in matlab.variable_names(Path(path)))
             if suffix in _HDF5_SUFFIXES:
                 from napari_edgerefine.files.scans import exchange
 
@@ -94,13 +94,13 @@ def loaded(scan: Scan) -> Scan:
 
 
 def _helsinki(file: Path, views: slice | Array | None) -> Scan:
-    from scipy.io import loadmat
+    from napari_edgerefine.files.formats import matlab
 
-    content = loadmat(file, simplify_cells=True, variable_names=list(_STRUCTS))
-    name = next((name for name in _STRUCTS if name in content), None)
+    name = next((name for name in matlab.variable_names(file) if name in _STRUCTS), None)
     if name is None:
         raise InputError(_NO_GEOMETRY)
-    sinogram, about = real_array(content[name]["sinogram"], "sinogram"), content[name]["parameters"]
+    struct = matlab.variable(file, name)
+    sinogram, about = real_array(struct["sinogram"], "sinogram"), struct["parameters"]
     if sinogram.ndim != 2:
         raise InputError(f"The scan has shape {sinogram.shape}. {SUPPORTED}")
     angles = _angles(about["angles"], sinogram.shape)
