@@ -70,24 +70,24 @@ def blurred_volume(shape):
 def fill(viewer, dock, data):
     viewer.layers.clear()
     page = dock.data_page
-    page.data.set_layer(viewer.add_image(data, name="data"))
-    page.smooth.set_layer(viewer.add_image(gaussian_filter(data, 1), name="smooth"))
+    page.data.choice.set_layer(viewer.add_image(data, name="data"))
+    page.smooth.choice.set_layer(viewer.add_image(gaussian_filter(data, 1), name="smooth"))
     page.physics.chooser.form.fields["psf"].value = "gaussian"
     page.physics.chooser.form.fields["sigma"].value = 2.0
-    dock.method_page.device.fields["device"].value = "cpu"
+    dock.session.general.fields["device"].value = "cpu"
     settle()
 
 
 def finished(dock):
     waited = wait_until(lambda: not dock.worker.busy)
     if dock.worker.tone == "error":
-        raise RuntimeError(dock.worker.message.text())
+        raise RuntimeError(dock.worker.message)
     return waited
 
 
 def measure_histogram(viewer, dock):
     volume = np.tile(blurred_volume((64, 128, 128)), (8, 4, 4))
-    dock.data_page.smooth.set_layer(viewer.add_image(volume, contrast_limits=(0, 1)))
+    dock.session.sources.smooth.set_layer(viewer.add_image(volume, contrast_limits=(0, 1)))
     page = dock.phases_page
     with timed("First histogram, 512³", "≤ 300 ms"):
         dock.tabs.setCurrentWidget(page)
@@ -115,7 +115,7 @@ def measure_run(viewer, dock):
     fill(viewer, dock, blurred_volume((64, 128, 128)))
     assert "torch" not in sys.modules
     dock.data_page.check_button.click()
-    _, stall = wait_until(lambda: not dock.worker.message.text().endswith("…") or loaded(dock))
+    _, stall = wait_until(lambda: not dock.worker.message.endswith("…") or loaded(dock))
     record("Longest stall while torch first loads", stall, "≤ 100 ms")
     finished(dock)
     with timed("Check model, 1 M voxels"):
@@ -135,7 +135,7 @@ def measure_run(viewer, dock):
 
 
 def loaded(dock):
-    return dock.worker.message.text().startswith(("Setting up", "Predicting"))
+    return dock.worker.message.startswith(("Setting up", "Predicting"))
 
 
 def measure_results(dock):
@@ -162,7 +162,9 @@ def measure_preview(viewer, dock):
         page = dock.phases_page
         dock.tabs.setCurrentWidget(page)
         page.preview_box.setChecked(True)
-        wait_until(lambda: dock.scene.get("preview") is not None or dock.worker.tone == "error")
+        wait_until(
+            lambda: dock.session.outputs.get("preview") is not None or dock.worker.tone == "error"
+        )
         with timed(f"Region preview after a change, {'×'.join(map(str, shape))}", "about 1000 ms"):
             page.rule_buttons["midpoint"].click()
             wait_until(lambda: dock.worker.busy)

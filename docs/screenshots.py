@@ -6,10 +6,10 @@ xvfb-run -a -s "-screen 0 1366x768x24" python docs/screenshots.py
 from pathlib import Path
 
 import napari
+from napari_edgerefine.widgets.model.phases import Phases
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 
-from napari_edgerefine.widgets.model.phases import Phases
 from napari_edgerefine.widgets.refine.dock import open_dock
 
 IMAGES = Path(__file__).with_name("images")
@@ -29,10 +29,12 @@ def run(dock):
 
 def shoot(dock, name):
     pause()
-    while dock.worker.busy or dock.phases_page.reader.busy or dock.preview.timer.isActive():
+    while (
+        dock.worker.busy or dock.session.phases.reader.busy or dock.canvas.preview.timer.isActive()
+    ):
         pause()
     if dock.worker.tone == "error":
-        raise RuntimeError(dock.worker.message.text())
+        raise RuntimeError(dock.worker.message)
     dock.viewer.status = dock.viewer.help = ""
     pause()
     picture = Image.fromarray(dock.viewer.screenshot(canvas_only=False, flash=False)[..., :3])
@@ -65,7 +67,7 @@ def main():
     dock.phases_page.preview_box.click()
     dock.phases_page.set_phases(Phases.of((None, 0.7), fixed=(1,)))
     run(dock)
-    assert not dock.results.run.outcome.accepted
+    assert not dock.session.results.run.outcome.accepted
     shoot(dock, "dock-refused.png")
 
     open_sample(viewer, "blur3d", "dark")

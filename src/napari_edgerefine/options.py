@@ -21,6 +21,8 @@ class Hint:
     minimum: float | None = None
     maximum: float | None = None
     rare: bool = False
+    #: For a width in the unit of the voxel size: the axis it lies along, counted from the last.
+    width_along: int | None = None
 
 
 def option(
@@ -31,9 +33,10 @@ def option(
     minimum: float | None = None,
     maximum: float | None = None,
     rare: bool = False,
+    width_along: int | None = None,
 ) -> T:
     """Declare a field of an `Options` dataclass."""
-    hint = Hint(help, label, minimum, maximum, rare)
+    hint = Hint(help, label, minimum, maximum, rare, width_along)
     return dataclasses.field(default=default, metadata={"hint": hint})
 
 

@@ -44,7 +44,7 @@ def wait(qtbot):
 
     def wait_for(worker):
         qtbot.waitUntil(lambda: not worker.busy, timeout=300_000)
-        return worker.message.text()
+        return worker.message
 
     return wait_for
 
@@ -72,11 +72,11 @@ def ready(viewer, dock, disc):
     """The main dock, filled in for the blurred disc and set to take few steps."""
     from napari_edgerefine.operators.blur.form import BlurPhysics
 
-    page = dock.data_page
-    page.data.set_layer(viewer.add_image(disc.data.copy(), name="data"))
-    page.smooth.set_layer(viewer.add_image(disc.smooth.copy(), name="smooth"))
-    page.physics.chooser.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
-    dock.method_page.method.form.fields["steps"].value = 20
+    sources = dock.session.sources
+    sources.data.set_layer(viewer.add_image(disc.data.copy(), name="data"))
+    sources.smooth.set_layer(viewer.add_image(disc.smooth.copy(), name="smooth"))
+    dock.session.physics.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
+    dock.session.method.form.fields["steps"].value = 20
     return dock
 
 

@@ -43,17 +43,18 @@ def test_each_sample_fills_the_dock_with_its_own_problem(viewer, qtbot, monkeypa
         viewer.open_sample(PLUGIN, key)
         qtbot.wait(1)
         dock, sample = find_dock(viewer), catalogue.load(key)
-        assert dock.worker.message.text().startswith("Ready")
-        assert [layer.name for layer in viewer.layers if layer.visible] == [f"{key} smooth"]
-        assert dock.settings().levels == sample.levels
-        found, expected = dock.request().problem(), sample.problem()
+        assert dock.worker.message.startswith("Ready")
+        image = "data" if sample.physics.data_on_grid else "smooth"
+        assert [layer.name for layer in viewer.layers if layer.visible] == [f"{key} {image}"]
+        assert dock.session.settings().levels == sample.levels
+        found, expected = dock.session.request().problem(), sample.problem()
         np.testing.assert_array_equal(found.data, expected.data)
         np.testing.assert_allclose(found.operator(sample.truth), expected.operator(sample.truth))
         assert (found.spacing, found.unit) == (pytest.approx(expected.spacing), expected.unit)
         viewer.layers.clear()
     viewer.open_sample(PLUGIN, "ct")
-    dock.data_page.data.set_layer(viewer.add_image(np.zeros((4, 4))))
-    assert dock.data_page.smooth.layer is dock.data_page.truth.layer is None
+    dock.session.sources.data.set_layer(viewer.add_image(np.zeros((4, 4))))
+    assert dock.session.sources.smooth.layer is dock.session.sources.truth.layer is None
 
 
 @pytest.mark.usefixtures("painted")
@@ -90,7 +91,8 @@ def test_from_a_dropped_scan_to_a_saved_report(viewer, disc, wait, answer, tmp_p
     dock = find_dock(viewer)
     dock.run_button.click()
     assert wait(dock.worker).startswith("Accepted")
-    area = viewer.layers[-1].data.sum() * np.prod(viewer.layers[-1].scale)
+    labels = viewer.layers["labels: scan smooth"]
+    area = labels.data.sum() * np.prod(labels.scale)
     assert area == pytest.approx(np.pi * 4.5**2, rel=0.05)
     report = answer(tmp_path / "report.html")
     assert save(dock, "Report…", wait) == f"Saved {report}"
@@ -109,12 +111,14 @@ def test_raw_counts_show_as_sinograms_and_keep_their_mask(viewer, tmp_path):
     assert layer.data.shape == (2, 6, 9)
     dock = find_dock(viewer)
     dock.data_page.data.editor.region.setText(":, ::2, :")
-    problem = dock.request().problem()
+    problem = dock.session.request().problem()
     assert np.argwhere(~problem.mask).tolist() == [[2, 1, 3]]
     np.testing.assert_allclose(
         problem.data[problem.mask], attenuation[::2][problem.mask], atol=1e-5
     )
-    np.testing.assert_array_equal(dock.request().inputs().attachments["angles"], [0, 60, 120])
+    np.testing.assert_array_equal(
+        dock.session.request().inputs().attachments["angles"], [0, 60, 120]
+    )
 
 
 def test_from_optics_to_object_volumes(viewer, dock, wait, answer, enter, tmp_path):
@@ -128,16 +132,16 @@ def test_from_optics_to_object_volumes(viewer, dock, wait, answer, enter, tmp_pa
     tifffile.imwrite(tmp_path / "stack.tif", counts.astype(np.uint16))
     viewer.open(tmp_path / "stack.tif")
     page = dock.data_page
-    enter(page.geometry_rows.fields["spacing"].native, "0.3, 0.13, 0.13")
-    enter(page.geometry_rows.fields["unit"].native, "um")
+    enter(page.geometry_rows.editors["spacing"], "0.3, 0.13, 0.13")
+    enter(page.geometry_rows.editors["unit"], "um")
     form = page.physics.chooser.form
-    form.fields["psf"].native.setCurrentText("widefield")
-    enter(form.fields["na"].native, "1.4")
-    enter(form.fields["wavelength"].native, "461")
+    form.editors["psf"].setCurrentText("widefield")
+    enter(form.editors["na"], "1.4")
+    enter(form.editors["wavelength"], "461")
     viewer.dims.set_point(0, 0)
     dock.run_button.click()
     assert wait(dock.worker).startswith("Accepted")
-    assert viewer.layers[-1].data[viewer.dims.current_step[0]].any()
+    assert viewer.layers["labels: stack"].data[round(viewer.dims.point[0])].any()
     table = answer(tmp_path / "objects.csv")
     save(dock, "Objects…", wait)
     (found,) = csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines())
@@ -161,7 +165,7 @@ def test_a_saved_run_reopens_and_runs_again_to_the_same_result(
     ready.phases_page.table.modes[1].setCurrentText("free")
     ready.run_button.click()
     wait(ready.worker)
-    first, corner = ready.results.run, viewer.layers[-1].data_to_world((31, 0))
+    first, corner = ready.session.results.run, viewer.layers[-1].data_to_world((31, 0))
     folder = answer(tmp_path / "run")
     save(ready, "Whole run…", wait)
     assert "A run is saved here" in save(ready, "Whole run…", wait)
@@ -170,13 +174,15 @@ def test_a_saved_run_reopens_and_runs_again_to_the_same_result(
 
     viewer.open(folder / "run.json", plugin=None)
     dock = find_dock(viewer)
-    qtbot.waitUntil(lambda: dock.results.run is not None)
-    assert dock.settings() == first.settings
+    qtbot.waitUntil(lambda: dock.session.results.run is not None)
+    assert dock.session.settings() == first.settings
     assert first.outcome.report.verdict in dock.result_page.report.toPlainText()
     np.testing.assert_allclose(viewer.layers[-1].data_to_world((31, 0)), corner)
     dock.run_button.click()
     wait(dock.worker)
-    np.testing.assert_array_equal(dock.results.run.outcome.candidate, first.outcome.candidate)
+    np.testing.assert_array_equal(
+        dock.session.results.run.outcome.candidate, first.outcome.candidate
+    )
 
     viewer.layers.clear()
     dropped = QMimeData()
@@ -184,34 +190,36 @@ def test_a_saved_run_reopens_and_runs_again_to_the_same_result(
     buttons = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
     dock.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *buttons))
     wait(dock.worker)
-    assert dock.data_page.smooth.layer.name == "run smooth"
+    assert dock.session.sources.smooth.layer.name == "run smooth"
 
 
 def test_settings_are_saved_and_loaded_with_their_psf(viewer, ready, wait, answer, tmp_path):
-    physics, psf = ready.data_page.physics, gaussian_filter(np.pad([[1.0]], 7), 2)
-    physics.chooser.form.fields["psf"].value = "measured"
-    physics.attach("psf", viewer.add_image(psf), None)
-    before = ready.settings()
+    physics, psf = ready.session.physics, gaussian_filter(np.pad([[1.0]], 7), 2)
+    physics.form.fields["psf"].value = "measured"
+    ready.session.sources.attached["psf"].set(viewer.add_image(psf))
+    before = ready.session.settings()
     answer(tmp_path / "settings.json")
     ready.method_page.save_button.click()
     wait(ready.worker)
     assert json.loads((tmp_path / "settings.json").read_text())["method"]["steps"] == 20
     viewer.layers.pop()
-    physics.chooser.choose("fan")
+    physics.choose("fan")
     ready.method_page.load_button.click()
     wait(ready.worker)
-    assert ready.settings() == before
-    np.testing.assert_array_equal(ready.request().inputs().attachments["psf"], psf)
+    assert ready.session.settings() == before
+    np.testing.assert_array_equal(ready.session.request().inputs().attachments["psf"], psf)
 
 
 def test_all_frames_run_past_a_bad_one(viewer, ready, disc, wait, answer, tmp_path):
     frames = np.stack([disc.data, np.full((32, 32), np.nan), disc.data.T])
-    ready.data_page.smooth.set_layer(None)
-    ready.data_page.data.set_layer(viewer.add_image(frames, axis_labels="tyx", scale=(5, 1, 1)))
+    ready.session.sources.smooth.set_layer(None)
+    ready.session.sources.data.set_layer(
+        viewer.add_image(frames, axis_labels="tyx", scale=(5, 1, 1))
+    )
     answer(tmp_path)
     ready.method_page.frames_button.click()
     assert wait(ready.worker).startswith("2 of 3 frames")
-    labels = viewer.layers[-1]
+    labels = viewer.layers[-2]
     assert tuple(labels.scale) == (5, 1, 1)
     assert np.mean(labels.data[2] == (disc.truth.T > 0.5)) > 0.98
     assert not labels.data[1].any()
@@ -220,11 +228,13 @@ def test_all_frames_run_past_a_bad_one(viewer, ready, disc, wait, answer, tmp_pa
 
 def test_a_volume_too_large_is_refused_at_once_and_tiles_are_offered(viewer, ready):
     huge = da.zeros((9000, 1000, 1000), dtype=np.uint8, chunks=(1, 1000, 1000))
-    ready.data_page.smooth.set_layer(None)
-    ready.data_page.data.set_layer(viewer.add_image(huge, contrast_limits=(0, 1), visible=False))
+    ready.session.sources.smooth.set_layer(None)
+    ready.session.sources.data.set_layer(
+        viewer.add_image(huge, contrast_limits=(0, 1), visible=False)
+    )
     ready.run_button.click()
     assert not ready.worker.busy
-    assert "GB" in ready.worker.message.text()
+    assert "GB" in ready.worker.message
     assert ready.offer_button.isVisible()
 
 
@@ -235,7 +245,7 @@ def test_the_offered_tiles_give_a_result(viewer, ready, disc, wait, answer, tmp_
     answer(tmp_path / "tiled")
     ready.offer_button.click()
     assert wait(ready.worker).startswith("Accepted")
-    assert np.mean(np.asarray(viewer.layers[-1].data) == (disc.truth > 0.5)) > 0.98
+    assert np.mean(np.asarray(viewer.layers["labels: data"].data) == (disc.truth > 0.5)) > 0.98
 
 
 def test_other_files_are_left_to_other_readers(tmp_path):

@@ -4,17 +4,16 @@ import pytest
 from napari.layers import Image
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.widgets.common.layers import LayerPicker, add_output
-from napari_edgerefine.widgets.model.layers.snapshots import (
-    default_selection,
-    parse_region,
-    take_snapshot,
-)
+from napari_edgerefine.widgets.common.layer_picker import LayerPicker
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
+from napari_edgerefine.widgets.model.layers.outputs import add_output
+from napari_edgerefine.widgets.model.layers.selection import default_selection, parse_region
+from napari_edgerefine.widgets.model.layers.snapshots import take_snapshot
 
 
 @pytest.fixture
 def picker(viewer):
-    picker = LayerPicker(viewer, "The input.")
+    picker = LayerPicker(LayerChoice(viewer.layers), "The input.")
     viewer.window.add_dock_widget(picker)
     return picker
 
@@ -22,12 +21,16 @@ def picker(viewer):
 def test_the_choice_survives_renaming_and_reordering_but_not_deletion(viewer, picker):
     first, second = (viewer.add_image(np.zeros((8, 8)), name=name) for name in "ab")
     viewer.add_points(name="not an image")
-    picker.set_layer(second)
+    picker.choice.set_layer(second)
     second.name = "<b>|=c"
     viewer.layers.move(1, 0)
-    assert (picker.layer, picker.box.currentText(), picker.box.count()) == (second, "<b>|=c", 2)
+    assert (picker.choice.layer, picker.box.currentText(), picker.box.count()) == (
+        second,
+        "<b>|=c",
+        2,
+    )
     viewer.layers.remove(second)
-    assert picker.layer == first
+    assert picker.choice.layer == first
 
 
 def test_an_output_lies_on_the_frame_level_and_region_it_came_from(viewer, picker):
@@ -46,7 +49,7 @@ def test_an_output_lies_on_the_frame_level_and_region_it_came_from(viewer, picke
     picker.editor.axes[0].setValue(2)
     picker.editor.level.setCurrentIndex(1)
     picker.editor.region.setText("1:5, 2:, :6")
-    part = picker.snapshot()
+    part = picker.choice.snapshot()
     assert part.shape == part.read().shape == (4, 6, 6)
     assert (part.spacing, part.unit) == (pytest.approx((0.3, 0.4, 0.4)), "µm")
     output = add_output(viewer, "image", part.read(), part.placement, "output")

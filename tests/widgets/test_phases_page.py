@@ -11,7 +11,7 @@ from napari_edgerefine.widgets.model.layers import overlay
 @pytest.fixture
 def page(ready, wait):
     ready.tabs.setCurrentWidget(ready.phases_page)
-    wait(ready.phases_page.reader)
+    wait(ready.session.phases.reader)
     return ready.phases_page
 
 
@@ -38,22 +38,22 @@ def drag(qtbot, plot, start, stop):
 def test_untouched_estimates_are_left_to_the_run(ready, page, qtbot):
     assert 0.3 < float(page.table.thresholds[0].text()) < 0.6
     qtbot.keyClick(page.table.values[1], Qt.Key.Key_Return)
-    assert (ready.settings().levels, ready.settings().threshold) == (2, "auto")
+    assert (ready.session.settings().levels, ready.session.settings().threshold) == (2, "auto")
 
 
 @pytest.mark.usefixtures("painted")
 def test_a_drag_moves_the_field_the_overlay_and_the_run(viewer, ready, page, disc, qtbot, wait):
-    drag(qtbot, page.histogram, page.levels.thresholds[0], 0.3)
-    (threshold,) = ready.settings().threshold
+    drag(qtbot, page.histogram, ready.session.phases.levels.thresholds[0], 0.3)
+    (threshold,) = ready.session.settings().threshold
     assert threshold == pytest.approx(0.3, abs=0.01)
     assert float(page.table.thresholds[0].text()) == pytest.approx(threshold, rel=1e-5)
     np.testing.assert_array_equal(viewer.layers["phase overlay"].data, disc.smooth > threshold)
     assert np.count_nonzero(viewer.layers["phase overlay"].get_value((15, 17)))
-    drag(qtbot, page.histogram, page.levels.values[1], 0.8)
-    assert ready.settings().levels == (None, pytest.approx(0.8, abs=0.01))
+    drag(qtbot, page.histogram, ready.session.phases.levels.values[1], 0.8)
+    assert ready.session.settings().levels == (None, pytest.approx(0.8, abs=0.01))
     ready.run_button.click()
     wait(ready.worker)
-    assert ready.results.run.settings.threshold == (threshold,)
+    assert ready.session.results.run.settings.threshold == (threshold,)
     assert not viewer.layers["phase overlay"].visible
 
 
@@ -65,24 +65,24 @@ def test_fields_buttons_and_modes_reach_the_settings(viewer, ready, page, enter)
     enter(page.volumes, "10")
     assert np.mean(viewer.layers["phase overlay"].data) == pytest.approx(0.1, abs=0.002)
     page.rule_buttons["auto"].click()
-    assert (ready.settings().levels, ready.settings().threshold) == (2, "auto")
+    assert (ready.session.settings().levels, ready.session.settings().threshold) == (2, "auto")
     page.count.setValue(3)
     page.table.modes[0].setCurrentText("fixed")
     page.table.modes[2].setCurrentText("free")
-    settings = ready.settings()
+    settings = ready.session.settings()
     assert (settings.method.fixed_phases, settings.method.free_phases) == ((0,), (2,))
-    assert settings.levels == (page.levels.values[0], None, None)
+    assert settings.levels == (ready.session.phases.levels.values[0], None, None)
     assert np.max(viewer.layers["phase overlay"].data) == 2
 
 
-def test_bad_phases_and_fields_are_named(viewer, page, enter, wait):
+def test_bad_phases_and_fields_are_named(viewer, ready, page, enter, wait):
     enter(page.table.thresholds[0], "7")
-    assert "empty" in page.reader.message.text()
+    assert "empty" in ready.session.phases.reader.message
     assert page.histogram.thresholds[0].value() == 7
     page.rule_buttons["auto"].click()
     for value, cause in ((1.0, "constant"), (np.nan, "NaN")):
-        viewer.layers["smooth"].data = np.pad(np.ones((31, 31)), (0, 1), constant_values=value)
-        assert cause in wait(page.reader)
+        viewer.layers["smooth"].data = np.full((32, 32), value)
+        assert cause in wait(ready.session.phases.reader)
 
 
 def test_a_large_lazy_volume_gets_a_histogram_and_an_overlay(
@@ -90,16 +90,18 @@ def test_a_large_lazy_volume_gets_a_histogram_and_an_overlay(
 ):
     monkeypatch.setattr(overlay, "VOLUME_VOXELS", 1000)
     values = np.random.default_rng(0).random((2, 20, 16, 16))
-    ready.data_page.smooth.set_layer(viewer.add_image(da.from_array(values), axis_labels="tzyx"))
-    wait(page.reader)
+    ready.session.sources.smooth.set_layer(
+        viewer.add_image(da.from_array(values), axis_labels="tzyx")
+    )
+    wait(ready.session.phases.reader)
     fine, coarse = viewer.layers["phase overlay"].data
-    np.testing.assert_array_equal(fine, values[:1] > page.levels.thresholds[0])
+    np.testing.assert_array_equal(fine, values[:1] > ready.session.phases.levels.thresholds[0])
     assert coarse.shape == (1, 10, 8, 8)
 
 
 def test_a_box_is_previewed_again_after_each_change(viewer, ready, page, disc, qtbot, wait, enter):
     def previewed():
-        qtbot.waitUntil(lambda: not ready.preview.timer.isActive())
+        qtbot.waitUntil(lambda: not ready.canvas.preview.timer.isActive())
         assert "no verdict" in wait(ready.worker)
         return viewer.layers["preview"]
 

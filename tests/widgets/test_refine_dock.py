@@ -1,5 +1,6 @@
 """Runs from the main dock, on a real viewer."""
 
+import inspect
 import subprocess
 import sys
 import threading
@@ -20,6 +21,11 @@ def shown(viewer):
     return [layer.name for layer in viewer.layers if layer.visible]
 
 
+def panels(viewer):
+    cells = viewer.canvas.grid.iter_viewboxes(list(map(inspect.unwrap, viewer.layers)))
+    return [[viewer.layers[i].name for i in cell if viewer.layers[i].visible] for _, cell in cells]
+
+
 @pytest.fixture
 def gate(monkeypatch):
     """Holds runs after their first preview, until it is set."""
@@ -36,23 +42,24 @@ def gate(monkeypatch):
     return gate
 
 
-def test_a_run_gives_what_the_library_gives_beside_the_smooth_layer(viewer, ready, disc, wait):
+def test_a_run_gives_what_the_library_gives_as_outlines_beside_the_field(viewer, ready, disc, wait):
     ready.run_button.click()
     assert wait(ready.worker).startswith("Accepted")
     problem = Problem(disc.data, operators.Blur.gaussian(disc.data.shape, 2.0))
     expected = refine(problem, disc.smooth, LevelSet(steps=20))
-    assert shown(viewer) == ["smooth", "refined: smooth", "labels: smooth"]
-    assert viewer.canvas.grid.enabled
-    refined = viewer.layers["refined: smooth"]
+    assert shown(viewer) == ["data", "labels: data", "refined: data"]
+    assert panels(viewer) == [["data", "labels: data"], ["refined: data"]]
+    assert viewer.layers["labels: data"].contour == 1
+    refined = viewer.layers["refined: data"]
     np.testing.assert_allclose(refined.data, expected.candidate, atol=1e-5)
-    np.testing.assert_array_equal(viewer.layers["labels: smooth"].data, expected.labels)
+    np.testing.assert_array_equal(viewer.layers["labels: data"].data, expected.labels)
     assert expected.report.verdict in ready.result_page.report.toPlainText()
     assert ready.result_page.fit_curve.points
     refined.contrast_limits = (0.25, 0.5)
-    assert list(viewer.layers["smooth"].contrast_limits) == [0.25, 0.5]
+    assert list(viewer.layers["data"].contrast_limits) == [0.25, 0.5]
 
     ready.result_page.difference_box.click()
-    difference = viewer.layers["difference: smooth"].data
+    difference = viewer.layers["difference: data"].data
     np.testing.assert_allclose(difference, expected.candidate - disc.smooth, atol=1e-5)
     ready.result_page.profile_box.click()
     viewer.layers["profile line"].data = [np.array([[3, 20], [30, 20]])]
@@ -66,9 +73,9 @@ def test_a_refused_candidate_is_marked_and_hidden_until_asked_for(viewer, ready,
     viewer.layers["data"].data, viewer.layers["smooth"].data = ramp, ramp * 0 + ramp.mean(axis=0)
     ready.run_button.click()
     assert wait(ready.worker).startswith("Refused")
-    assert shown(viewer) == ["smooth"]
+    assert shown(viewer) == ["data"]
     ready.result_page.candidate_box.click()
-    assert shown(viewer) == ["smooth", "REFUSED candidate: smooth", "REFUSED labels: smooth"]
+    assert shown(viewer) == ["data", "REFUSED labels: data", "REFUSED candidate: data"]
 
 
 def test_a_new_run_replaces_the_last_unless_it_was_renamed(viewer, ready, wait):
@@ -76,7 +83,7 @@ def test_a_new_run_replaces_the_last_unless_it_was_renamed(viewer, ready, wait):
         ready.run_button.click()
         wait(ready.worker)
     assert len(viewer.layers) == 4
-    viewer.layers["refined: smooth"].name = "keep me"
+    viewer.layers["refined: data"].name = "keep me"
     ready.run_button.click()
     wait(ready.worker)
     assert len(viewer.layers) == 5
@@ -89,24 +96,24 @@ def test_cancel_removes_the_live_preview_and_a_second_press_starts_nothing(
     ready.jobs.run()
     qtbot.waitUntil(lambda: "refining…" in viewer.layers, timeout=60_000)
     assert [thread.name for thread in threading.enumerate()].count("edgerefine") == 1
-    ready.worker.cancel_button.click()
+    ready.bar.cancel_button.click()
     assert wait(ready.worker) == "Cancelled."
     assert [layer.name for layer in viewer.layers] == ["data", "smooth"]
     assert ready.run_button.isVisible()
 
 
 def test_a_run_uses_its_snapshot_and_names_its_source(viewer, ready, disc, gate, wait):
-    viewer.layers["smooth"].name = "=<b>a|b"
+    viewer.layers["data"].name = "=<b>a|b"
     ready.run_button.click()
-    viewer.layers["data"].data[:] = 0
+    viewer.layers["=<b>a|b"].data[:] = 0
     viewer.layers["=<b>a|b"].name = "renamed"
-    ready.data_page.smooth.set_layer(viewer.layers["data"])
+    ready.session.sources.smooth.set_layer(viewer.layers["renamed"])
     viewer.layers.clear()
     gate.set()
     assert "=<b>a|b" in wait(ready.worker)
-    assert viewer.layers[0].name == "refined: =<b>a|b"
-    np.testing.assert_array_equal(ready.results.run.inputs.data, disc.data)
-    assert np.mean(viewer.layers[1].data == (disc.truth > 0.5)) > 0.98
+    assert viewer.layers[1].name == "refined: =<b>a|b"
+    np.testing.assert_array_equal(ready.session.results.run.inputs.data, disc.data)
+    assert np.mean(viewer.layers[0].data == (disc.truth > 0.5)) > 0.98
 
 
 @pytest.mark.parametrize("closed", ["hidden", "removed", "window"])
@@ -140,12 +147,12 @@ def test_the_dock_works_after_a_failed_run(ready, wait, monkeypatch, error, mess
 def test_check_model_makes_a_start_and_shows_prediction_and_residual(viewer, ready, disc, wait):
     from scipy.ndimage import gaussian_filter
 
-    ready.data_page.smooth.set_layer(None)
+    ready.session.sources.smooth.set_layer(None)
     ready.data_page.check_button.click()
     assert "χ" in wait(ready.worker)
     assert shown(viewer)[0] == "data"
     assert shown(viewer)[-2:] == ["predicted", "residual"]
-    start = ready.data_page.smooth.layer.data
+    start = ready.session.sources.smooth.layer.data
     np.testing.assert_allclose(
         viewer.layers["predicted"].data, gaussian_filter(start, 2), atol=0.03
     )
@@ -155,10 +162,10 @@ def test_a_start_made_here_is_not_used_for_other_physics(viewer, ready, wait):
     page = ready.data_page
     page.start_button.click()
     wait(ready.worker)
-    page.truth.set_layer(viewer.layers["smooth"])
-    assert page.smooth.layer.name == "data smooth"
-    page.physics.chooser.form.fields["sigma"].value = 3.0
-    assert page.smooth.layer is None
+    page.truth.choice.set_layer(viewer.layers["smooth"])
+    assert page.smooth.choice.layer.name == "data smooth"
+    ready.session.physics.form.fields["sigma"].value = 3.0
+    assert page.smooth.choice.layer is None
 
 
 def test_compare_shows_one_table_and_one_grid(viewer, ready, wait):
@@ -170,7 +177,7 @@ def test_compare_shows_one_table_and_one_grid(viewer, ready, wait):
 
 
 def test_the_width_of_a_gaussian_is_fitted_into_the_form(ready, wait):
-    sigma = ready.data_page.physics.chooser.form.fields["sigma"]
+    sigma = ready.session.physics.form.fields["sigma"]
     sigma.value = 1.4
     ready.data_page.width_button.click()
     wait(ready.worker)
@@ -180,7 +187,7 @@ def test_the_width_of_a_gaussian_is_fitted_into_the_form(ready, wait):
 def test_every_control_has_a_tooltip_and_fits_a_small_screen(viewer, ready, qtbot):
     viewer.window.resize(1366, 768)
     for key in registry.available():
-        ready.data_page.physics.chooser.choose(key)
+        ready.session.physics.choose(key)
         for index in range(ready.tabs.count()):
             ready.tabs.setCurrentIndex(index)
             qtbot.wait(1)

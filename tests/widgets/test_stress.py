@@ -30,7 +30,7 @@ class User:
         self.any_of([page.start_button, page.check_button]).click()
 
     def cancel(self):
-        self.dock.worker.cancel_button.click()
+        self.dock.bar.cancel_button.click()
 
     def finish(self):
         self.wait(self.dock.worker)
@@ -50,7 +50,7 @@ class User:
         box.setCurrentIndex(self.random.integers(box.count()))
 
     def repair_inputs(self):
-        page = self.dock.data_page
+        page = self.dock.session.sources
         for picker, values in ((page.data, self.disc.data), (page.smooth, self.disc.smooth)):
             if picker.layer is None or picker.layer.data.shape != values.shape:
                 self.inputs.append((values.copy(), values))
@@ -86,13 +86,13 @@ class User:
             self.dock.parent().close()
         self.qtbot.wait(30)
         self.dock = open_dock(self.viewer)
-        self.dock.data_page.physics.chooser.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
-        self.dock.method_page.method.form.fields["steps"].value = 3
+        self.dock.session.physics.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
+        self.dock.session.method.form.fields["steps"].value = 3
 
 
 @pytest.mark.usefixtures("painted")
 def test_five_hundred_random_actions(viewer, ready, disc, qtbot, wait, caplog):
-    ready.method_page.method.form.fields["steps"].value = 3
+    ready.session.method.form.fields["steps"].value = 3
     user = User(viewer, ready, disc, qtbot, wait)
     # Actions that make napari build layers or a grid are slow, and so are drawn less often.
     actions = [user.other_job, user.finish, user.repair_inputs, user.close_and_reopen]
@@ -110,13 +110,13 @@ def test_five_hundred_random_actions(viewer, ready, disc, qtbot, wait, caplog):
 
 
 def test_fifty_runs_do_not_grow_memory(viewer, ready, wait):
-    ready.method_page.method.form.fields["steps"].value = 1
-    ready.method_page.acceptance.fields["held_out"].value = False
+    ready.session.method.form.fields["steps"].value = 1
+    ready.session.acceptance.fields["held_out"].value = False
     results, sizes = [], {}
     for number in range(1, 51):
         ready.run_button.click()
         wait(ready.worker)
-        arrays = (ready.results.run.outcome.candidate, viewer.layers[-2].data)
+        arrays = (ready.session.results.run.outcome.candidate, viewer.layers[-1].data)
         results += map(weakref.ref, arrays)
         del arrays
         if number in (25, 50):

@@ -1,7 +1,7 @@
 import pytest
 
 from napari_edgerefine import InputError, Settings
-from napari_edgerefine.widgets.model.typed_text import parse_value
+from napari_edgerefine.widgets.model.choices.typed_text import parse_value
 
 
 def typed(name, text):

@@ -10,16 +10,19 @@ from napari_edgerefine.operators import ParallelBeam
 from napari_edgerefine.operators.xray.geometry import Geometry
 from napari_edgerefine.progress import Progress
 from napari_edgerefine.widgets.common.controls import column
-from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.common.worker_bar import WorkerBar
 from napari_edgerefine.widgets.model.work.background import single_step
+from napari_edgerefine.widgets.model.work.worker import Worker
 
 
 @pytest.fixture
 def worker(qtbot):
     worker = Worker()
-    qtbot.addWidget(worker)
-    worker.show()
-    return worker
+    bar = WorkerBar(worker)
+    qtbot.addWidget(bar)
+    bar.show()
+    yield worker
+    bar.close()
 
 
 def endless(closed):
@@ -50,7 +53,7 @@ def test_fits_and_previews_arrive_and_cancel_closes_the_job(worker, wait, qtbot)
     )
     assert not worker.start("Again", lambda: single_step("again", int), results.append)
     qtbot.waitUntil(lambda: bool(previews and fits))
-    worker.cancel_button.click()
+    worker.cancel()
     assert wait(worker) == "Cancelled."
     assert closed.is_set()
     assert fits[0] == (0.5, 2.0)
@@ -86,7 +89,7 @@ def test_a_real_failed_allocation_is_named(worker, wait):
 @pytest.mark.parametrize("ending", ["hide", "deleteLater"])
 def test_closing_the_dock_stops_the_job(qtbot, ending):
     closed, worker = threading.Event(), Worker()
-    dock = column(worker, parent=QWidget())
+    dock = column(WorkerBar(worker), parent=QWidget())
     dock.show()
     worker.start("Working", lambda: endless(closed), pytest.fail)
     getattr(dock, ending)()

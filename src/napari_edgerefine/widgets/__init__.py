@@ -1,1 +1,1 @@
-"""The docks: the only code that imports Qt, magicgui or napari."""
+"""The docks: the only code that imports Qt or napari."""

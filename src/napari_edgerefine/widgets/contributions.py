@@ -9,9 +9,9 @@ Layers: TypeAlias = list[tuple[Any, dict[str, Any], str]]
 
 
 def sample_layers(key: str) -> Layers:
-    from napari_edgerefine.widgets.model.bundles import simulated_layers
+    from napari_edgerefine.widgets.model.opening import simulated_layers
 
-    return _layers("Simulating the sample", partial(simulated_layers, key), needs_torch=True)
+    return _layers("Simulating the sample", partial(simulated_layers, key))
 
 
 blur2d = partial(sample_layers, "blur2d")
@@ -29,7 +29,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], Layers]:
 
 
 def _read(path: str) -> Layers:
-    from napari_edgerefine.widgets.model.bundles import file_layers
+    from napari_edgerefine.widgets.model.opening import file_layers
 
     return _layers(f"Opening {Path(path).name}", partial(file_layers, Path(path)))
 
@@ -76,7 +76,7 @@ def _axes(labels: tuple[str, ...]) -> str:
     return ("TCZYX" if len(labels) > 4 else "TZYX")[-len(labels) :]
 
 
-def _layers(title: str, load: Callable[[], Layers], *, needs_torch: bool = False) -> Layers:
+def _layers(title: str, load: Callable[[], Layers]) -> Layers:
     import napari
 
     viewer = napari.current_viewer()
@@ -89,7 +89,7 @@ def _layers(title: str, load: Callable[[], Layers], *, needs_torch: bool = False
     if not worker.busy:
         worker.say(f"{title}…")
     try:
-        return wait_for(load, needs_torch=needs_torch)
+        return wait_for(load)
     finally:
         if not worker.busy:
             worker.say("")

@@ -2,8 +2,8 @@
 
 import napari
 
-from napari_edgerefine.widgets.common.layers import add_layers
 from napari_edgerefine.widgets.contributions import sample_layers
+from napari_edgerefine.widgets.model.layers.outputs import add_layers
 
 
 def open_demo(sample_key: str) -> None:

@@ -46,7 +46,7 @@ def test_the_shown_slice_changes_at_once_and_the_volume_follows(viewer, dock, qt
 
 def test_deleted_layers_come_back_or_take_the_preview_with_them(viewer, dock, qtbot):
     dock.preview_button.click()
-    assert "Open a Labels or Image layer" in dock.worker.message.text()
+    assert "Open a Labels or Image layer" in dock.worker.message
     source = viewer.add_image(900 * CELLS[0].astype(np.uint16) + 100)
     dock.sliders["strength"].setValue(0)
     qtbot.waitUntil(lambda: dock.up_to_date)

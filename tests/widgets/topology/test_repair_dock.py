@@ -33,7 +33,7 @@ def test_from_preview_to_a_trained_and_applied_repair(viewer, qtbot, wait, tmp_p
     monkeypatch.setattr(repair_dock, "ask_save", lambda *_: tmp_path / "cells.safetensors")
     dock.save_button.click()
 
-    dock.picker.set_layer(broken)
+    dock.source.set_layer(broken)
     dock.repair_button.click()
     assert wait(dock.worker).startswith("Repaired")
     repaired = viewer.layers["clean membranes perturbed repaired"].data
@@ -56,7 +56,7 @@ def test_cancel_keeps_the_best_weights(viewer, dock, qtbot, wait):
     dock.training.train_button.click()
     curve = dock.training.curves["held out"]
     qtbot.waitUntil(lambda: curve.yData is not None and len(curve.yData) > 1, timeout=120_000)
-    dock.worker.cancel_button.click()
+    dock.bar.cancel_button.click()
     assert wait(dock.worker).startswith("Stopped at step")
     model = dock.weights.currentData()
     assert (model.ndim, model.record["validation_loss"]) == (2, curve.yData.min())
@@ -93,7 +93,7 @@ def test_a_volume_beyond_the_memory_is_refused(viewer, dock):
     huge = da.zeros((10**7, 256, 256), chunks=(10**5, 256, 256), dtype="u1")
     viewer.add_image(huge, contrast_limits=(0, 1), visible=False)
     dock.repair_button.click()
-    assert "Choose a region" in dock.worker.message.text()
+    assert "Choose a region" in dock.worker.message
 
 
 def test_a_grey_picture_saved_as_rgb_is_repaired_and_the_selected_layer_is_preselected(

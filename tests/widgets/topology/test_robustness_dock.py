@@ -24,5 +24,5 @@ def test_without_a_problem_the_main_dock_opens(viewer):
     dock = RobustnessDock(viewer)
     viewer.window.add_dock_widget(dock)
     dock.run_button.click()
-    assert "Refine edges first" in dock.worker.message.text()
+    assert "Refine edges first" in dock.worker.message
     assert find_dock(viewer) is not None

@@ -33,10 +33,18 @@ class BlurPhysics(Physics):
         "measured", "Where the point-spread function comes from.", label="PSF type"
     )
     sigma: float = option(
-        1.5, "Gaussian PSF: σ along x and y, in the unit of the voxel size.", label="σ", minimum=0
+        1.5,
+        "Gaussian PSF: σ along x and y, in the unit of the voxel size.",
+        label="σ",
+        minimum=0,
+        width_along=-1,
     )
     sigma_z: float | None = option(
-        None, "Gaussian PSF: σ along z; the same as σ if not set.", label="σ along z", minimum=0
+        None,
+        "Gaussian PSF: σ along z; the same as σ if not set.",
+        label="σ along z",
+        minimum=0,
+        width_along=-3,
     )
     na: float = option(
         1.4, "Computed PSF: the objective's numerical aperture.", label="NA", minimum=0, maximum=2

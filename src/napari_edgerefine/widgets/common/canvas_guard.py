@@ -17,12 +17,12 @@ class _Guard(QObject):
         self.parent().makeCurrent()
 
 
-def guard_canvas(widget: QWidget, viewer: Any) -> None:
+def guard_canvas(widget: QWidget, layers: Any) -> None:
     """Guard the canvas of the window that `widget` is docked in, for as long as it lives."""
     while widget.parentWidget() is not None:
         widget = widget.parentWidget()
     canvas = widget.findChild(QOpenGLWidget)
     if canvas is not None and canvas.findChild(_Guard) is None:
-        guard, events = _Guard(canvas), viewer.layers.events
+        guard, events = _Guard(canvas), layers.events
         for event in (events.removing, events.end_batch):
             event.connect(guard.make_current, position="first")

@@ -52,7 +52,9 @@ def tick_box(
     return widget
 
 
-def small_button(text: str, tooltip: str, action: Callable[[], object]) -> QPushButton:
+def small_button(
+    text: str, tooltip: str, action: Callable[[], object] | None = None
+) -> QPushButton:
     """A button no wider than its text."""
     widget = button(text, tooltip, action)
     widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)

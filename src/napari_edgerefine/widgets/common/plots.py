@@ -16,6 +16,10 @@ INK = "#8a919b"
 COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#d55e00", "#0072b2", "#f0e442")
 
 
+def phase_colour(phase: int) -> str:
+    return INK if phase == 0 else COLOURS[(phase - 1) % len(COLOURS)]
+
+
 class Plot(pg.PlotWidget):
     """A small transparent plot that neither pans nor widens its dock."""
 

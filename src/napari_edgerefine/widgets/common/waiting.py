@@ -7,24 +7,15 @@ from typing import TypeVar
 from qtpy.QtCore import QEventLoop, Qt
 from qtpy.QtWidgets import QApplication
 
-from napari_edgerefine.progress import finish
-from napari_edgerefine.widgets.model.work.loading import load_torch
-
 T = TypeVar("T")
 
 
-def wait_for(work: Callable[[], T], *, needs_torch: bool) -> T:
+def wait_for(work: Callable[[], T]) -> T:
     """Do `work` in a thread. Meanwhile the window repaints, and clicks wait their turn."""
-
-    def load_and_work() -> T:
-        if needs_torch:
-            finish(load_torch())
-        return work()
-
     QApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
     try:
         with ThreadPoolExecutor(1) as pool:
-            future = pool.submit(load_and_work)
+            future = pool.submit(work)
             while wait([future], timeout=0.02).not_done:
                 QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
             return future.result()

@@ -1,28 +1,25 @@
-"""A sample, a scan or a saved run as layers that tell the dock how to fill itself in. No Qt."""
+"""A sample, a scan or a saved run as layers that tell the dock how to fill itself in."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.settings import Inputs, Settings
-from napari_edgerefine.widgets.model.layers.snapshots import Placement
+from napari_edgerefine.widgets.model.layers.outputs import LayerData
+from napari_edgerefine.widgets.model.layers.placement import Placement
 
 if TYPE_CHECKING:
     from napari_edgerefine.pipeline import Run
-    from napari_edgerefine.tiling.run import TiledRun
 
-LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 
 #: The metadata key of a bundle's layers.
 TAG = "edgerefine"
-_LOAD_BYTES = 2**29
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +28,16 @@ class Bundle:
     settings: Settings
     inputs: Inputs
     run: Run | None = None
+    simulated: bool = False
 
     def layers(self) -> list[LayerData]:
-        """Layer data for napari. Only the last layer is visible."""
+        """Layer data for napari. Only the image that results are drawn on is visible."""
         parts = list(self._parts())
-        layers = []
+        layers, shown = [], "data" if self.settings.physics.data_on_grid else parts[-1][0]
         for role, title, kind, values, keywords in parts:
             last = role == parts[-1][0]
             tag = {TAG: Tag(self, role, last)}
-            named = {"name": f"{self.name} {title}", "metadata": tag, "visible": last}
+            named = {"name": f"{self.name} {title}", "metadata": tag, "visible": role == shown}
             grey = {"rgb": False} if kind == "image" else {}
             layers.append((values, {**keywords, **named, **grey}, kind))
         return layers
@@ -97,7 +95,7 @@ class Bundle:
         field = Placement.plain(sizes, unit)
         if self.settings.physics.data_on_grid:
             return field, field
-        if inputs.data.ndim == 3 and self.settings.physics.key in ("parallel", "fan"):
+        if inputs.data.ndim == 3 and self.settings.physics.data_kind == "projections":
             # One sinogram for each slice, on the field's own slider.
             views, _, bins = inputs.data.shape
             stack = Placement.plain((sizes[0], sizes[-1] * bins / views, sizes[-1]), unit)
@@ -131,68 +129,3 @@ def points_layer(
         raise InputError(f"The points have {points.shape[1]} coordinates; give {len(field.kept)}.")
     style = {"size": 1.5, "face_color": "#e69f00", "border_width": 0}
     return field.expand_points(points / (spacing or 1.0)), {**field.keywords, **style}
-
-
-def simulated_layers(key: str) -> list[LayerData]:
-    from napari_edgerefine.refinement.methods.level_set.method import LevelSet
-    from napari_edgerefine.samples.catalogue import load
-
-    sample = load(key)
-    method = LevelSet(free_phases=sample.free_phases)
-    settings = Settings(physics=sample.physics, levels=sample.levels, method=method)
-    inputs = Inputs(
-        sample.data,
-        spacing=sample.spacing,
-        unit=sample.unit,
-        attachments=sample.attachments,
-        smooth=sample.smooth,
-        truth=sample.truth,
-    )
-    return Bundle(key, settings, inputs).layers()
-
-
-def file_layers(path: Path) -> list[LayerData]:
-    """A saved run, a scan that carries its geometry, or else an image."""
-    from napari_edgerefine.files.saved import runs
-    from napari_edgerefine.files.scans import opening as scans
-    from napari_edgerefine.tiling.run import open_tiled
-
-    if runs.is_run(path):
-        if (tiled := open_tiled(path)) is not None:
-            return _tiled_layers(tiled)
-        run = runs.load_run(path)
-        return Bundle(
-            (path if path.is_dir() else path.parent).name, run.settings, run.inputs, run
-        ).layers()
-    if not scans.is_scan(path):
-        return [_image_layer(path)]
-    scan = scans.open_scan(path)
-    settings = Settings(physics=scan.physics, levels=scan.physics.preset().levels)
-    return Bundle(path.stem, settings, scan).layers()
-
-
-def _tiled_layers(tiled: TiledRun) -> list[LayerData]:
-    """A run in tiles keeps no copy of its data, so only its result can be shown."""
-    accepted = tiled.report.accepted
-    place = Placement.plain(tiled.spacing, tiled.unit).keywords
-    name = f"{'' if accepted else 'REFUSED '}{tiled.folder.name}"
-    shared = {**place, "visible": accepted}
-    return [
-        (tiled.candidate, {**shared, "name": f"{name} candidate", "rgb": False}, "image"),
-        (tiled.labels, {**shared, "name": f"{name} labels"}, "labels"),
-    ]
-
-
-def _image_layer(path: Path) -> LayerData:
-    """An image file with its axes and voxel size. Large files stay on disk."""
-    from napari_edgerefine.files.images import read_image
-
-    image = read_image(path)
-    axes = image.axes.replace("S", "")
-    keywords: dict[str, Any] = {"name": path.name.partition(".")[0], "rgb": "S" in image.axes}
-    others = sum(axis in "TC" for axis in axes)
-    keywords["axis_labels"] = tuple(axes.lower())
-    if image.spacing is not None:
-        keywords["scale"] = (1.0,) * others + image.spacing
-        keywords["units"] = (None,) * others + (image.unit,) * len(image.spacing)
-    return image.data if image.data.nbytes > _LOAD_BYTES else image[()], keywords, "image"

@@ -1,30 +1,24 @@
 """The main dock: four tabs above a message and a Run button that are always in view."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QSize
+from qtpy.QtCore import QSize, QTimer
 from qtpy.QtGui import QDropEvent, QHideEvent, QShowEvent
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
-from napari_edgerefine.errors import InputError
-from napari_edgerefine.memory import require_memory
-from napari_edgerefine.refinement.phases.choice import Phases
-from napari_edgerefine.settings import Settings
+from napari_edgerefine.widgets.common import dialogs
 from napari_edgerefine.widgets.common.controls import button, column, on_click
-from napari_edgerefine.widgets.common.worker import Worker
-from napari_edgerefine.widgets.model.work.request import Request
-from napari_edgerefine.widgets.model.work.series import frame_axis
-from napari_edgerefine.widgets.refine import saving
-from napari_edgerefine.widgets.refine.actions import Actions
-from napari_edgerefine.widgets.refine.canvas.region_preview import RegionPreview
-from napari_edgerefine.widgets.refine.canvas.results import Results
-from napari_edgerefine.widgets.refine.canvas.scene import Scene
-from napari_edgerefine.widgets.refine.filling import Filler
-from napari_edgerefine.widgets.refine.pages.data_page import NO_DATA, DataPage
+from napari_edgerefine.widgets.common.worker_bar import WorkerBar
+from napari_edgerefine.widgets.model.actions import Actions
+from napari_edgerefine.widgets.model.outlook import outlook
+from napari_edgerefine.widgets.model.session import Session
+from napari_edgerefine.widgets.model.work import exports
+from napari_edgerefine.widgets.refine import opening
+from napari_edgerefine.widgets.refine.canvas.canvas import Canvas, Topic
+from napari_edgerefine.widgets.refine.pages.data_page import DataPage
 from napari_edgerefine.widgets.refine.pages.method_page import MethodPage
 from napari_edgerefine.widgets.refine.pages.phases_page import PhasesPage
 from napari_edgerefine.widgets.refine.pages.result_page import ResultPage
@@ -32,91 +26,59 @@ from napari_edgerefine.widgets.refine.pages.result_page import ResultPage
 #: The name under which napari's Plugins menu looks for this dock.
 TITLE = "Refine edges (EdgeRefine)"
 WIDTH = 350
+_TOPICS: tuple[Topic, ...] = ("data", "phases", "method", "result")
 _RUN_STYLE = """
 QPushButton { background: #2f6fd0; color: white; font-weight: bold; padding: 7px; }
 QPushButton:hover { background: #4585e6; }
 """
-TILED_PHYSICS = ("blur", "parallel", "identity")
 
 
 class RefineDock(QWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        self.viewer = napari_viewer
-        self.closed = False
-        self.worker = Worker()
-        self.data_page = DataPage(napari_viewer, self.worker)
-        self.scene = Scene(napari_viewer, self.data_page.layers)
-        self.phases_page = PhasesPage(self.scene, self.data_page.field_picker)
-        self.method_page = MethodPage()
-        self.result_page = ResultPage()
-        self.results = Results(self.scene, self.result_page, self.worker)
-        self.preview = RegionPreview(
-            self.scene, self.worker, self.request_within_memory, self.data_page.field_picker
-        )
-        self.jobs = Actions(self)
+        self.session = session = Session(napari_viewer)
+        self.worker = session.worker
+        self.jobs = Actions(session)
+        self.canvas = Canvas(session, self.jobs, self)
+        self.data_page = DataPage(session)
+        self.phases_page = PhasesPage(session.phases)
+        self.method_page = MethodPage(session)
+        self.result_page = ResultPage(session.results)
+        self._presented: object = None
+        # Layers cannot be added, hidden or framed while napari is still inserting one.
+        self._later = QTimer(self, singleShot=True)
+        self._later.timeout.connect(self._present)
         self._lay_out()
         self._connect_buttons()
         self._connect_changes()
-        self._inputs_changed()
-        self.filler = Filler(self)
-
-    def settings(self) -> Settings:
-        """All choices as entered; raises `InputError` where one cannot be used."""
-        phases, values = self.phases_page.phases, self.method_page.values()
-        values["method"] = phases.applied_to(values["method"])
-        choices = {"levels": phases.levels, "threshold": phases.threshold}
-        return Settings(**self.data_page.values(), **values, **choices)
-
-    def set_settings(self, settings: Settings) -> None:
-        self.data_page.set_settings(settings)
-        self.method_page.set_settings(settings)
-        modes = (getattr(settings.method, name, ()) for name in ("fixed_phases", "free_phases"))
-        self.phases_page.set_phases(Phases.of(settings.levels, settings.threshold, *modes))
-
-    def request(self) -> Request:
-        """The settings and a snapshot of the layers, for a job."""
-        return self.data_page.request(self.settings())
-
-    def request_within_memory(self) -> Request:
-        request = self.request()
-        try:
-            require_memory(request.needed_bytes())
-        except InputError:
-            self.offer_button.setVisible(request.settings.physics.key in TILED_PHYSICS)
-            raise
-        return request
-
-    def show_results(self) -> None:
-        self.tabs.setCurrentWidget(self.result_page)
-        self.results.arrange()
+        self._advise()
+        self._later.start()
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 640)
 
     def dragEnterEvent(self, event: QDropEvent) -> None:
-        if _dropped_path(event) is not None:
+        if _dropped_paths(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if (path := _dropped_path(event)) is not None:
-            self.data_page.data.open(path)
+        if paths := _dropped_paths(event):
+            opening.open_into(self, self.session, self.session.sources.data, paths)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        if self.closed:
-            self.closed = False
+        if not self.session.attentive:
+            self.session.attentive = True
+            self.session.catch_up()
             self._tab_changed()
-            self.filler.catch_up()
 
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
         if not event.spontaneous():
-            self.closed = True
-            self.result_page.profile_box.setChecked(False)
-            self._tab_changed()
-            self.scene.drop("overlay")
-            self.results.abandon_run()
+            self.session.attentive = False
+            self.session.results.set_aid("profile", False)
+            self.canvas.set_topic(None)
+            self.session.results.abandon_run()
 
     def _lay_out(self) -> None:
         self.tabs = QTabWidget()
@@ -124,10 +86,11 @@ class RefineDock(QWidget):
         self.tabs.addTab(self.phases_page, "2 Phases")
         self.tabs.addTab(self.method_page, "3 Method")
         self.tabs.addTab(self.result_page, "4 Result")
-        self.run_button = button("Run", "Refine the smooth start, and judge the result.")
+        self.bar = WorkerBar(self.worker)
+        self.run_button = button("Run", "Refine the edges, and judge the result.")
         self.run_button.setStyleSheet(_RUN_STYLE)
         self.offer_button = button("Run in tiles…", self.method_page.tiles_button.toolTip())
-        column(self.tabs, self.worker, self.offer_button, self.run_button, parent=self)
+        column(self.tabs, self.bar, self.offer_button, self.run_button, parent=self)
         self.layout().setContentsMargins(4, 0, 4, 4)
         self.setAcceptDrops(True)
         self.setMinimumWidth(WIDTH - 20)
@@ -135,49 +98,63 @@ class RefineDock(QWidget):
 
     def _connect_buttons(self) -> None:
         data, method, jobs = self.data_page, self.method_page, self.jobs
+        frames_folder = partial(dialogs.ask_folder, self, "A folder for the frames' runs")
+        new_folder = partial(dialogs.ask_save, self, "A new folder", "tiled-run", "New folder (*)")
         self._job_buttons: dict[Any, Callable[[], None]] = {
             self.run_button: jobs.run,
-            self.offer_button: jobs.run_tiles,
+            self.offer_button: partial(jobs.run_tiles, new_folder),
             data.start_button: jobs.make_start,
             data.check_button: jobs.check_model,
             data.centre_button: jobs.estimate_centre,
             data.width_button: jobs.fit_width,
             method.compare_button: jobs.compare,
-            method.frames_button: jobs.run_frames,
-            method.tiles_button: jobs.run_tiles,
-            method.save_button: lambda: saving.export_settings(self, self.worker, self.request()),
-            method.load_button: lambda: self.filler.load_settings(),
+            method.frames_button: partial(jobs.run_frames, frames_folder),
+            method.tiles_button: partial(jobs.run_tiles, new_folder),
+            method.save_button: self._save_settings,
+            method.load_button: self._load_settings,
         }
         for widget, action in self._job_buttons.items():
             on_click(widget, partial(self._attempt, action))
-        for export in saving.EXPORTS:
+        for export in exports.EXPORTS:
             entry = self.result_page.save_menu.addAction(export.title)
             entry.setToolTip(export.help)
             entry.triggered.connect(lambda *_, export=export: self._export(export))
+        on_click(data.draw_button, self.canvas.draw_support)
+        self.phases_page.overlay_box.toggled.connect(self.canvas.overlay.set_wanted)
+        self.phases_page.preview_box.toggled.connect(self.canvas.set_preview)
 
     def _connect_changes(self) -> None:
+        session = self.session
         self.tabs.currentChanged.connect(self._tab_changed)
         self.worker.busy_changed.connect(self._busy_changed)
-        self.worker.abandoned.connect(lambda: self.results.abandon_run())
-        self.data_page.changed.connect(self._inputs_changed)
-        self.data_page.physics.chooser.kind_changed.connect(self._apply_preset)
-        self.phases_page.settled.connect(self.preview.repeat)
-        self.phases_page.view_changed.connect(self._show_phases)
+        session.changed.connect(self._advise)
+        session.data_replaced.connect(self._present_later)
+        session.too_large.connect(self._offer_tiles)
+        session.results.changed.connect(self._results_changed)
+        self.canvas.results.arranged.connect(self.result_page.show_panels)
+        self.canvas.results.profiled.connect(self.result_page.profile_plot.draw)
+        self.destroyed.connect(session.close)
 
     def _attempt(self, action: Callable[[], None]) -> None:
         if not self.worker.blocked:
             with self.worker.reporting():
                 action()
 
-    def _export(self, export: saving.Export) -> None:
-        run, origin = self.results.run, self.results.origin
-        if run is not None and origin is not None:
-            self._attempt(partial(saving.export_run, self, self.worker, export, run, origin.name))
+    def _ask_file(self, suggestion: str, kinds: str) -> Path | None:
+        return dialogs.ask_save(self, "Save", suggestion, kinds)
 
-    def _apply_preset(self) -> None:
-        with suppress(InputError):
-            preset = self.data_page.physics.value.preset()
-            self.phases_page.set_phases(Phases.of(preset.levels, free=preset.free_phases))
+    def _export(self, export: exports.Export) -> None:
+        result = self.session.results.last
+        if result is not None and result.run is not None:
+            arguments = self._ask_file, self.worker, export, result.run, result.origin.name
+            self._attempt(partial(exports.export_run, *arguments))
+
+    def _save_settings(self) -> None:
+        exports.export_settings(self._ask_file, self.worker, self.session.request())
+
+    def _load_settings(self) -> None:
+        if path := dialogs.ask_open(self, "Load settings", "Settings (*.json)"):
+            self.jobs.load_settings(path)
 
     def _busy_changed(self) -> None:
         for widget in (*self._job_buttons, self.result_page.run_tools):
@@ -185,47 +162,44 @@ class RefineDock(QWidget):
         self.run_button.setVisible(not self.worker.blocked)
         self.offer_button.hide()
 
+    def _offer_tiles(self) -> None:
+        self.offer_button.setVisible(outlook(self.session).tiles)
+
     def _tab_changed(self) -> None:
-        page = None if self.closed else self.tabs.currentWidget()
-        self.phases_page.set_active(page is self.phases_page)
-        self._show_phases()
-        if page is self.result_page and not self.worker.blocked:
-            self.results.arrange()
+        if self.session.attentive:
+            self.canvas.set_topic(_TOPICS[self.tabs.currentIndex()])
 
-    def _show_phases(self) -> None:
-        active = not self.closed and self.tabs.currentWidget() is self.phases_page
-        self.preview.set_active(active and self.phases_page.preview_box.isChecked())
-        if active:
-            aids = [self.phases_page.overlay_layer(), *map(self.scene.get, ("preview", "box"))]
-            self.scene.show([self.data_page.field_picker().layer, *aids])
+    def _results_changed(self) -> None:
+        results = self.session.results
+        if self.session.attentive and (results.awaited or results.last):
+            self.tabs.setCurrentWidget(self.result_page)
 
-    def _inputs_changed(self) -> None:
-        self.offer_button.hide()
-        if self.closed:
+    def _present_later(self) -> None:
+        self._later.start()
+
+    def _present(self) -> None:
+        """Bring new data into view, and with a bundle's data the result that it holds."""
+        session, bundle = self.session, self.session.bundle
+        fresh, self._presented = bundle is not self._presented, bundle
+        if not session.attentive or self.worker.blocked:
             return
-        self.phases_page.source_changed()
-        page = self.data_page
-        hint, estimate, series = NO_DATA, "", False
-        with suppress(InputError):
-            series = frame_axis(page.data.layer, page.data.peek()) is not None
-        try:
-            request = page.request(self.settings(), freeze=False)
-            hint = request.next_step()
-            estimate = (
-                f"A run needs about {max(request.needed_bytes() / 1e9, 0.1):.1f} GB of memory."
-            )
-        except InputError as error:
-            hint = str(error)
-        self.method_page.tiles_button.setVisible(page.physics.chooser.kind.key in TILED_PHYSICS)
-        self.method_page.frames_button.setVisible(series)
-        self.method_page.memory.setText(estimate)
+        self.canvas.show_image()
+        if fresh and bundle is not None:
+            self.tabs.setCurrentWidget(self.data_page)
+            with self.worker.reporting():
+                session.present()
+                self.jobs.announce()
+
+    def _advise(self) -> None:
+        ahead = outlook(self.session)
+        self.offer_button.hide()
+        self.method_page.show_outlook(ahead)
         if not self.worker.busy:
-            self.worker.say(hint)
+            self.worker.say(ahead.advice)
 
 
-def _dropped_path(event: QDropEvent) -> Path | None:
-    urls = event.mimeData().urls()
-    return Path(urls[0].toLocalFile()) if len(urls) == 1 and urls[0].isLocalFile() else None
+def _dropped_paths(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
 
 
 def find_dock(viewer: Any) -> RefineDock | None:

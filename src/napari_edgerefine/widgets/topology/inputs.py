@@ -5,21 +5,21 @@ from dataclasses import replace
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.memory import available_bytes
-from napari_edgerefine.widgets.common.layers import LayerPicker
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snapshot
 
 
 def chosen_part(
-    picker: LayerPicker, missing: str, bytes_per_voxel: int, whole_axis: int | None = None
+    source: LayerChoice, missing: str, bytes_per_voxel: int, whole_axis: int | None = None
 ) -> Snapshot:
-    """The picker's snapshot, with all of `whole_axis`. With no layer, it says `missing`."""
-    selection = picker.selection
+    """The choice's snapshot, with all of `whole_axis`. With no layer, it says `missing`."""
+    selection = source.selection
     if selection is None:
         raise InputError(missing)
     if whole_axis is not None:
         cuts = (slice(None) if a == whole_axis else cut for a, cut in enumerate(selection.index))
         selection = replace(selection, index=tuple(cuts))
-    return affordable(take_snapshot(picker.layer, selection), bytes_per_voxel)
+    return affordable(take_snapshot(source.layer, selection), bytes_per_voxel)
 
 
 def affordable(part: Snapshot, bytes_per_voxel: int) -> Snapshot:

@@ -22,16 +22,19 @@ from napari_edgerefine.widgets.common.controls import (
     text_label,
 )
 from napari_edgerefine.widgets.common.forms import OptionsForm
-from napari_edgerefine.widgets.common.layers import (
+from napari_edgerefine.widgets.common.layer_picker import LayerPicker
+from napari_edgerefine.widgets.common.worker_bar import WorkerBar
+from napari_edgerefine.widgets.model.choices.forms import Form
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
+from napari_edgerefine.widgets.model.layers.outputs import (
     TRANSIENT,
-    LayerPicker,
     add_output,
     layer_kind,
     remove_layers,
 )
-from napari_edgerefine.widgets.common.worker import Worker
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 from napari_edgerefine.widgets.model.work.background import single_step
+from napari_edgerefine.widgets.model.work.worker import Worker
 from napari_edgerefine.widgets.topology import marks, previews
 from napari_edgerefine.widgets.topology.gallery import Gallery
 from napari_edgerefine.widgets.topology.inputs import chosen_part
@@ -58,9 +61,11 @@ class PreviewDock(QWidget):
         self.layers: list[Any] = []
         self._retired: list[Any] = []
         self.worker = Worker()
-        self.picker = LayerPicker(napari_viewer, "The clean segmentation to perturb.")
+        self.bar = WorkerBar(self.worker)
+        self.source = LayerChoice(napari_viewer.layers)
+        self.picker = LayerPicker(self.source, "The clean segmentation to perturb.")
         defaults, hints = Perturbation(), Perturbation.hints()
-        self.form = OptionsForm(defaults, skip=_SLIDERS)
+        self.form = Form(defaults, skip=_SLIDERS)
         self.sliders = {name: _slider(hints[name], getattr(defaults, name)) for name in _SLIDERS}
         self.sliders["threshold"] = _slider(_THRESHOLD, 0.5)
         self.gallery = Gallery()
@@ -70,13 +75,13 @@ class PreviewDock(QWidget):
         self.keep_button.setEnabled(False)
         controls = page(
             Rows({"Layer": self.picker}),
-            self.form,
+            OptionsForm(self.form),
             Rows({name.capitalize(): slider for name, slider in self.sliders.items()}),
             self.gallery,
         )
         buttons = row(self.preview_button, self.keep_button)
         legend = marks.legend("gained", "lost")
-        column(controls, row(self.numbers, legend), buttons, self.worker, parent=self)
+        column(controls, row(self.numbers, legend), buttons, self.bar, parent=self)
         self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settled.timeout.connect(self._follow)
         self._tidy = QTimer(self, singleShot=True)
@@ -86,7 +91,7 @@ class PreviewDock(QWidget):
             slider.valueChanged.connect(self.update_preview)
         self.form.changed.connect(self.update_preview)
         self.gallery.picked.connect(self._use_seed)
-        self.picker.changed.connect(self._forget)
+        self.source.changed.connect(self._forget)
         self.worker.busy_changed.connect(self._hush)
         napari_viewer.dims.events.current_step.connect(self._slice_moved)
         self._show_gallery()
@@ -122,9 +127,9 @@ class PreviewDock(QWidget):
             self._forget()
 
     def _load(self) -> None:
-        source = chosen_part(self.picker, "Open a Labels or Image layer first.", _BYTES_PER_VOXEL)
+        source = chosen_part(self.source, "Open a Labels or Image layer first.", _BYTES_PER_VOXEL)
         field_shape(source.shape)
-        labels = layer_kind(self.picker.layer) == "labels"
+        labels = layer_kind(self.source.layer) == "labels"
         self._forget()
         self._source = source
         read = partial(

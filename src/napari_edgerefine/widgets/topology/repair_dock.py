@@ -22,9 +22,13 @@ from napari_edgerefine.widgets.common.controls import (
     text_label,
 )
 from napari_edgerefine.widgets.common.dialogs import ask_open, ask_save
-from napari_edgerefine.widgets.common.layers import TRANSIENT, LayerPicker, add_output, layer_kind
-from napari_edgerefine.widgets.common.worker import Worker
-from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, level_shapes
+from napari_edgerefine.widgets.common.layer_picker import LayerPicker
+from napari_edgerefine.widgets.common.worker_bar import WorkerBar
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
+from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, add_output, layer_kind
+from napari_edgerefine.widgets.model.layers.selection import level_shapes
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
+from napari_edgerefine.widgets.model.work.worker import Worker
 from napari_edgerefine.widgets.topology import marks
 from napari_edgerefine.widgets.topology.inputs import chosen_part
 from napari_edgerefine.widgets.topology.repairs import Repaired, repaired_steps
@@ -47,7 +51,9 @@ class RepairDock(QWidget):
         self._viewer = napari_viewer
         self.layers: list[Any] = []
         self.worker = Worker()
-        self.picker = LayerPicker(napari_viewer, "A probability map, or a mask.")
+        self.bar = WorkerBar(self.worker)
+        self.source = LayerChoice(napari_viewer.layers)
+        self.picker = LayerPicker(self.source, "A probability map, or a mask.")
         self.classes = choice({}, "The axis along which the layer holds one map per class.")
         self.weights = choice({None: "shipped"}, "The shipped weights have seen no real data.")
         self.save_button = button("Save weights…", "Write the chosen weights.", self._ask_to_save)
@@ -73,25 +79,25 @@ class RepairDock(QWidget):
             self.training,
             files,
         )
-        column(controls, self.worker, parent=self)
+        column(controls, self.bar, parent=self)
         self._result.hide()
         self.setMinimumWidth(marks.DOCK_WIDTH)
-        self.picker.changed.connect(self._list_class_axes)
+        self.source.changed.connect(self._list_class_axes)
         self.weights.currentIndexChanged.connect(self._enable)
         self.worker.busy_changed.connect(self._enable)
         self.before.toggled.connect(self._toggle)
         self.training.trained.connect(self._use_weights)
-        self._preselect("image", self.picker)
-        self._preselect("labels", self.training.picker)
+        self._preselect("image", self.source)
+        self._preselect("labels", self.training.source)
         self._list_class_axes()
         self._enable()
 
     def repair(self) -> None:
         with self.worker.reporting():
             axis = self.classes.currentData()
-            part = chosen_part(self.picker, "Open a probability map first.", _BYTES_PER_VOXEL, axis)
+            part = chosen_part(self.source, "Open a probability map first.", _BYTES_PER_VOXEL, axis)
             class_axis = None if axis is None else part.placement.kept.index(axis)
-            labels = layer_kind(self.picker.layer) == "labels"
+            labels = layer_kind(self.source.layer) == "labels"
             model, keep_clean = self.weights.currentData(), self.keep_clean.isChecked()
 
             def job() -> Job[Repaired]:
@@ -163,16 +169,16 @@ class RepairDock(QWidget):
         self.repair_button.setEnabled(not self.worker.busy)
         self.save_button.setEnabled(self.weights.currentIndex() > 0)
 
-    def _preselect(self, kind: str, picker: LayerPicker) -> None:
+    def _preselect(self, kind: str, source: LayerChoice) -> None:
         """The selected layer of a kind, or else the newest."""
         layers = self._viewer.layers
         for layer in (*layers.selection, *reversed(list(layers))):
             if layer_kind(layer) == kind and not layer.metadata.get(TRANSIENT):
-                picker.set_layer(layer)
+                source.set_layer(layer)
                 return
 
     def _list_class_axes(self) -> None:
-        layer, chosen = self.picker.layer, self.classes.currentText()
+        layer, chosen = self.source.layer, self.classes.currentText()
         shape = () if layer is None or layer.ndim < 3 else level_shapes(layer)[0]
         self.classes.clear()
         self.classes.addItem("one class", None)

@@ -1,4 +1,4 @@
-"""A repair, and everything that the dock shows about it. No Qt."""
+"""A repair, and everything that the dock shows about it."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,6 @@ from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.topology import Model, betti, find_changes, repair_steps
 from napari_edgerefine.topology.inference import are_exclusive
 from napari_edgerefine.topology.probability import probability_map
-from napari_edgerefine.widgets.model.work.loading import load_torch
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,6 @@ def repaired_steps(
     values: Array, model: Model | None, class_axis: int | None, keep_clean: bool
 ) -> Job[Repaired]:
     given = probability_map(values)
-    yield from load_torch()
     job = repair_steps(given, model, class_axis=class_axis, keep_clean=keep_clean)
     repaired = yield from portion(job, 0, 0.8)
     marks = np.zeros(given.shape, np.uint8)

@@ -15,11 +15,12 @@ from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.topology.fields import MAX_ORDER
 from napari_edgerefine.widgets.common.controls import button, column, page, text_label
 from napari_edgerefine.widgets.common.forms import OptionsForm
-from napari_edgerefine.widgets.common.layers import add_output
-from napari_edgerefine.widgets.common.worker import Worker
-from napari_edgerefine.widgets.model.layers.snapshots import Placement
-from napari_edgerefine.widgets.model.work.loading import load_torch
+from napari_edgerefine.widgets.common.worker_bar import WorkerBar
+from napari_edgerefine.widgets.model.choices.forms import Form
+from napari_edgerefine.widgets.model.layers.outputs import add_output
+from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.work.request import Request
+from napari_edgerefine.widgets.model.work.worker import Worker
 from napari_edgerefine.widgets.refine.dock import find_dock, open_dock
 from napari_edgerefine.widgets.topology.marks import BETTI_NAMES, DOCK_WIDTH, REMOVED
 
@@ -52,7 +53,8 @@ class RobustnessDock(QWidget):
         self._objects: Any = None
         self._listed: list[int] = []
         self.worker = Worker()
-        self.form = OptionsForm(Trials())
+        self.bar = WorkerBar(self.worker)
+        self.form = Form(Trials())
         self.run_button = button("Map robustness", "Takes one refinement per run.", self.run)
         self.numbers = text_label()
         self.table = QTableWidget(0, 3)
@@ -63,11 +65,17 @@ class RobustnessDock(QWidget):
         self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         self.table.cellClicked.connect(self._show_object)
-        parts = (text_label(_INTRODUCTION), self.form, self.run_button, self.numbers, self.table)
-        column(page(*parts), self.worker, parent=self)
+        parts = (
+            text_label(_INTRODUCTION),
+            OptionsForm(self.form),
+            self.run_button,
+            self.numbers,
+            self.table,
+        )
+        column(page(*parts), self.bar, parent=self)
         self.table.hide()
         self.setMinimumWidth(DOCK_WIDTH)
-        self.worker.busy_changed.connect(self.run_button.setDisabled)
+        self.worker.busy_changed.connect(self._enable)
 
     def run(self) -> None:
         with self.worker.reporting():
@@ -75,8 +83,11 @@ class RobustnessDock(QWidget):
             if main is None:
                 open_dock(self._viewer)
                 raise InputError("Set up the data and the physics in Refine edges first.")
-            job = partial(_trial_steps, main.request_within_memory(), self.form.value)
+            job = partial(_trial_steps, main.session.request_within_memory(), self.form.value)
             self.worker.start("Refining", job, lambda done: self._show(*done))
+
+    def _enable(self) -> None:
+        self.run_button.setEnabled(not self.worker.busy)
 
     def _show(self, result: Robustness, placement: Placement) -> None:
         add = partial(add_output, self._viewer)
@@ -122,7 +133,6 @@ def _spread_lines(result: Robustness) -> list[str]:
 
 
 def _trial_steps(request: Request, trials: Trials) -> Job[tuple[Robustness, Placement]]:
-    yield from load_torch()
     from napari_edgerefine.robustness import robustness_steps
 
     problem, settings = request.problem(), request.settings

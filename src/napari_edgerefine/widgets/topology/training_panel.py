@@ -13,11 +13,13 @@ from napari_edgerefine.progress import Job
 from napari_edgerefine.topology import Model, Trainer, Training
 from napari_edgerefine.widgets.common.controls import Rows, button, choice, column
 from napari_edgerefine.widgets.common.forms import OptionsForm
-from napari_edgerefine.widgets.common.layers import LayerPicker, layer_kind
+from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.common.plots import COLOURS, Plot
-from napari_edgerefine.widgets.common.worker import Worker
+from napari_edgerefine.widgets.model.choices.forms import Form
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
+from napari_edgerefine.widgets.model.layers.outputs import layer_kind
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snapshot
-from napari_edgerefine.widgets.model.work.loading import load_torch
+from napari_edgerefine.widgets.model.work.worker import Worker
 from napari_edgerefine.widgets.topology.inputs import affordable, chosen_part
 
 _USES = {"whole": "this layer", "slices": "its slices, in 2-D", "selected": "all selected layers"}
@@ -36,9 +38,10 @@ class TrainingPanel(QWidget):
         self._title: str | None = None
         # The job puts its trainer here, so that the best weights outlive a cancelled job.
         self._trainers: list[Trainer] = []
-        self.picker = LayerPicker(viewer, "Clean labels: all but 0 is foreground.")
+        self.source = LayerChoice(viewer.layers)
+        self.picker = LayerPicker(self.source, "Clean labels: all but 0 is foreground.")
         self.use = choice(_USES, "Selected layers are those highlighted in the layer list.")
-        self.form = OptionsForm(Training())
+        self.form = Form(Training())
         self.train_button = button("Train", "Cancel keeps the best weights so far.", self.train)
         self.plot = Plot("The loss on synthetic errors, by step.", 150)
         colours = dict(zip(("held out", "training"), COLOURS, strict=False))
@@ -48,7 +51,7 @@ class TrainingPanel(QWidget):
         }
         self.plot.hide()
         sources = Rows({"Clean labels": self.picker, "Train on": self.use})
-        column(sources, self.form, self.train_button, self.plot, parent=self)
+        column(sources, OptionsForm(self.form), self.train_button, self.plot, parent=self)
         worker.busy_changed.connect(self._busy_changed)
 
     def train(self) -> None:
@@ -63,7 +66,7 @@ class TrainingPanel(QWidget):
 
     def _parts(self) -> list[Snapshot]:
         if self.use.currentData() != "selected":
-            return [chosen_part(self.picker, "Open clean labels to train on.", _BYTES_PER_VOXEL)]
+            return [chosen_part(self.source, "Open clean labels to train on.", _BYTES_PER_VOXEL)]
         selected = [
             layer for layer in self._viewer.layers if layer in self._viewer.layers.selection
         ]
@@ -112,5 +115,4 @@ def _training_steps(
     if slices:
         labels = [plane for label in labels for plane in label.reshape(-1, *label.shape[-2:])]
     trainers.append(Trainer(labels, settings))
-    yield from load_torch()
     return (yield from trainers[0].steps())

@@ -1,20 +1,18 @@
-"""What users draw and place in the viewer, in the voxels of a field. No Qt."""
+"""What users draw and place in the viewer, in the voxels of a field."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.widgets.model.layers.snapshots import (
-    Placement,
-    Snapshot,
-    take_snapshot,
-    whole,
-)
+from napari_edgerefine.widgets.model.layers.placement import Placement
+from napari_edgerefine.widgets.model.layers.selection import whole
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snapshot
 
 #: How many slices a flat box reaches to either side.
 BOX_HALF_DEPTH = 4
@@ -59,8 +57,7 @@ class Frame:
         target[-len(field) :, -len(field) :] = field
         pairs = zip(self.units[::-1], placement.keywords.get("units", ())[::-1], strict=False)
         for axis, (own, other) in enumerate(pairs):
-            if own.is_compatible_with(other):
-                source[-2 - axis] *= (1 * own).m_as(other)
+            source[-2 - axis] *= _factor(own, other)
         return np.linalg.solve(target, source), [a + size - len(field) for a in placement.kept]
 
 
@@ -88,8 +85,54 @@ def box_region(corners: Array, shape: Shape) -> tuple[slice, ...]:
     depth = np.where(low == high, BOX_HALF_DEPTH, 0)
     starts, stops = np.clip(low - depth, 0, shape), np.clip(high + depth + 1, 0, shape)
     if (starts >= stops).any():
-        raise InputError("The box lies outside the smooth layer. Move it onto the image.")
+        raise InputError("The box lies outside the image. Move it onto the image.")
     return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
+
+def world_factors(viewer: Any, names: Sequence[Any]) -> Array:
+    """Per axis of a layer with these units, the viewer's coordinate for a length of one."""
+    common = viewer.layers.extent.units
+    if common is None:
+        return np.ones(len(names))
+    pairs = zip(names, common[-len(names) :], strict=True)
+    return np.array([_factor(own, other) for own, other in pairs])
+
+
+def axes_in_view(viewer: Any, placement: Placement) -> list[int]:
+    """The axes of a field that run down and across the screen; its last two if it is edge-on."""
+    first = viewer.dims.ndim - len(placement.steps)
+    shown = [axis - first for axis in viewer.dims.displayed[-2:]]
+    if not set(shown) <= set(placement.kept):
+        shown = list(placement.kept[-2:])
+    return [placement.kept.index(axis) for axis in shown]
+
+
+def across_view(
+    viewer: Any, placement: Placement, shape: Shape, fractions: Sequence[tuple[float, float]]
+) -> Array:
+    """Voxel indices at fractions of a field's height and width, in the slice on screen."""
+    point, names = np.array(viewer.dims.point), viewer.layers.extent.units or ()
+    here = Frame(np.eye(len(point) + 1), tuple(names)).to_field(point, placement)
+    last, axes = np.subtract(shape, 1), axes_in_view(viewer, placement)
+    vertices = np.tile(np.clip(np.rint(here), 0, last), (len(fractions), 1))
+    vertices[:, axes] = np.multiply(fractions, last[axes])
+    return vertices
+
+
+def seek_interface(viewer: Any, labels: Array, placement: Placement) -> None:
+    """If the slice on screen holds one phase only, go to the slice with the most interface."""
+    if labels.ndim != 3:
+        return
+    (depth,) = {0, 1, 2} - set(axes_in_view(viewer, placement))
+    slices = np.moveaxis(labels, depth, 0)
+    crossings = np.count_nonzero(slices[..., 1:] != slices[..., :-1], axis=(1, 2))
+    voxel = across_view(viewer, placement, labels.shape, [(0, 0)])
+    if crossings.any() and not crossings[int(voxel[0, depth])]:
+        voxel[0, depth] = crossings.argmax()
+        world = (placement.to_world() @ [*placement.expand_points(voxel)[0], 1])[:-1]
+        world *= world_factors(viewer, placement.keywords.get("units", (None,) * len(world)))
+        axis, dims = placement.kept[depth], viewer.dims
+        dims.set_point(dims.ndim - len(world) + axis, world[axis])
 
 
 def line_profile(field: Array, ends: Array, spacing: tuple[float, ...]) -> tuple[Array, Array]:
@@ -101,6 +144,11 @@ def line_profile(field: Array, ends: Array, spacing: tuple[float, ...]) -> tuple
     values = np.full(len(steps), np.nan)
     values[inside] = field[tuple(voxels[inside].T)]
     return steps * np.linalg.norm(span * spacing), values
+
+
+def _factor(own: Any, other: Any) -> float:
+    lengths = units.is_length(str(own)) and units.is_length(str(other))
+    return units.converted([1.0], str(own), str(other))[0] if lengths else 1.0
 
 
 def _painted(marks: Snapshot, frame: Frame, placement: Placement, shape: Shape) -> Array:

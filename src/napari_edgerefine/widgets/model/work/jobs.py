@@ -1,4 +1,4 @@
-"""The main dock's jobs, from a request to a result. No Qt; the core is imported on first use."""
+"""The main dock's jobs, from a request to a result. The core is imported on first use."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from napari_edgerefine import pipeline
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.progress import Job, Progress, portion
+from napari_edgerefine.progress import Job, Progress
 from napari_edgerefine.settings import Inputs
-from napari_edgerefine.widgets.model.layers.snapshots import Placement
-from napari_edgerefine.widgets.model.work.loading import load_for_labels, load_torch
+from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.work.request import Request
 
 if TYPE_CHECKING:
+    from napari_edgerefine.files.saved.settings_files import Recipe
+    from napari_edgerefine.measures.surfaces import Mesh
     from napari_edgerefine.refinement.compare import Comparison
     from napari_edgerefine.refinement.model_check import ModelCheck
     from napari_edgerefine.tiling.run import TiledRun
@@ -30,9 +31,7 @@ def start_steps(request: Request) -> Job[tuple[Array, Placement]]:
 
 def run_steps(request: Request) -> Job[pipeline.Run]:
     inputs = yield from _input_steps(request)
-    run = yield from pipeline.run_steps(request.settings, inputs)
-    yield from portion(load_for_labels(), 1, 1)
-    return run
+    return (yield from pipeline.run_steps(request.settings, inputs))
 
 
 def check_steps(request: Request) -> Job[ModelCheck]:
@@ -83,7 +82,6 @@ def width_steps(request: Request) -> Job[tuple[float, ...]]:
 
 
 def tiled_steps(request: Request, folder: Path) -> Job[TiledRun]:
-    yield from load_torch()
     from napari_edgerefine.tiling.run import tiled_steps
 
     parts = {"data": request.data, "smooth": request.smooth, "mask": request.mask}
@@ -92,10 +90,25 @@ def tiled_steps(request: Request, folder: Path) -> Job[TiledRun]:
     return (yield from tiled_steps(request.settings, inputs, folder))
 
 
+def surface_steps(run: pipeline.Run) -> Job[list[Mesh]]:
+    from napari_edgerefine.measures.surfaces import interfaces
+
+    yield Progress("finding the interfaces", 0)
+    outcome = run.outcome
+    values = outcome.report.phase_values
+    return interfaces(outcome.candidate, outcome.labels, values, None, run.free_phases)
+
+
+def settings_steps(path: Path) -> Job[Recipe]:
+    from napari_edgerefine.files.saved.settings_files import load_settings
+
+    yield Progress("loading settings", 0)
+    return load_settings(path)
+
+
 def _input_steps(request: Request) -> Job[Inputs]:
     yield Progress("reading the layers", 0)
     inputs = request.inputs()
-    yield from load_torch()
     yield Progress("setting up the physics", 0)
     return inputs
 

@@ -1,4 +1,4 @@
-"""All that a job needs from the main dock, taken at one moment. No Qt."""
+"""All that a job needs from the main dock, taken at one moment."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.memory import bytes_for_shapes
@@ -17,7 +18,8 @@ from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job
 from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.widgets.model.layers.coordinates import Rasterise
-from napari_edgerefine.widgets.model.layers.snapshots import Placement, Snapshot, convert_lengths
+from napari_edgerefine.widgets.model.layers.placement import Placement
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, first_calibrated
 
 FEW_VIEWS = 32
 #: Views times voxels from which a run takes more than some ten seconds.
@@ -42,19 +44,21 @@ class Request:
     @property
     def grid(self) -> Snapshot | None:
         """The layer whose voxels are the field's, if there is one yet."""
-        return self.smooth or (self.data if self.settings.physics.data_on_grid else None)
+        return self.data if self.settings.physics.data_on_grid else self.smooth
+
+    @property
+    def _measure(self) -> Snapshot | None:
+        return first_calibrated(self.grid, self.smooth)
 
     @property
     def _is_scan(self) -> bool:
-        return any(entry.key == "angles" for entry in self.settings.physics.attachments)
+        return self.settings.physics.data_kind == "projections"
 
     @property
     def _voxels(self) -> int:
         found = self.data.shape
         shape = self.grid.shape if self.grid else self.origin and self.origin.shape
-        if shape is None and self._is_scan:
-            shape = (*found[1:], found[-1])
-        return math.prod(shape or found)
+        return math.prod(shape or self.settings.physics.field_shape(found) or found)
 
     @property
     def phase_arguments(self) -> dict[str, Any]:
@@ -67,8 +71,6 @@ class Request:
 
     def next_step(self) -> str:
         """A sentence that tells a newcomer where they stand."""
-        if self.settings.physics.key == "identity":
-            return "Choose the physics behind the data. Or run without one, and check none."
         views = self.data.shape[0]
         if self._is_scan and views > 2 * FEW_VIEWS and views * self._voxels > LONG_SCAN:
             kept = self.data.placement.kept
@@ -77,7 +79,7 @@ class Request:
                 f"Ready, though {views} views take long. For a first look, press ✂ beside Data "
                 f"and type the region {', '.join(cuts)}"
             )
-        if self.smooth is None and self.origin is None:
+        if self.grid is None and self.origin is None:
             return "Check the physics, then press Run. It makes a smooth start first."
         return "Ready. Press Run; the other tabs are optional."
 
@@ -108,8 +110,8 @@ class Request:
         origin = self.origin or Inputs(np.empty(0))
         grid = self.grid
         spacing, unit = origin.spacing, origin.unit
-        if grid is not None:
-            spacing, unit = grid.spacing if grid.calibrated else None, grid.unit
+        if (measure := self._measure) is not None:
+            spacing, unit = measure.spacing if measure.calibrated else None, measure.unit
         layers = {"data": self.data, "smooth": self.smooth, "truth": self.truth, "mask": self.mask}
         images = {k: part for k, part in self.attachments.items() if isinstance(part, Snapshot)}
         return Inputs(
@@ -123,9 +125,7 @@ class Request:
             noise=self._like_data(origin.noise),
             notes=origin.notes,
             sources={role: part.name for role, part in {**layers, **images}.items() if part},
-            view={"field": grid.placement.to_dict(), "data": self.data.placement.to_dict()}
-            if grid
-            else {},
+            view=self._view(),
         )
 
     def problem(self) -> Problem:
@@ -144,12 +144,18 @@ class Request:
         """Where fields of this problem lie in the viewer."""
         return self.grid.placement if self.grid else Placement.plain(problem.spacing, problem.unit)
 
+    def _view(self) -> dict[str, Any]:
+        if (grid := self.grid) is None:
+            return {}
+        places = {"field": grid.placement.to_dict(), "data": self.data.placement.to_dict()}
+        return {**places, "affine": (self._measure or grid).affine().tolist()}
+
     def _attachment(self, key: str) -> Array:
         values = self.attachments[key]
         if isinstance(values, Snapshot):
             return values.read()
         views = self.data.placement.kept[0]
-        if key == "angles" and len(values) == self.data.whole_shape[views]:
+        if self._is_scan and len(values) == self.data.whole_shape[views]:
             return values[self.data.index[views]]
         return values
 
@@ -157,12 +163,12 @@ class Request:
         """An image is resampled only where both it and the field have a voxel size of their own."""
         if self.settings.spacing is not None:
             unit = self.settings.unit
-        elif self.grid is not None and self.grid.calibrated:
-            unit = self.grid.unit
+        elif self._measure is not None and self._measure.calibrated:
+            unit = self._measure.unit
         else:
             return {}
         return {
-            key: convert_lengths(image.spacing, image.unit, unit)
+            key: units.converted(image.spacing, image.unit, unit)
             for key, image in images.items()
             if image.calibrated
         }

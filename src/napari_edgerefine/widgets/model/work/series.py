@@ -1,8 +1,9 @@
-"""One run for each frame of a time series. No Qt."""
+"""One run for each frame of a time series."""
 
 from __future__ import annotations
 
 import html
+import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,15 +13,10 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.progress import Job, Progress
-from napari_edgerefine.widgets.model.layers.snapshots import (
-    Placement,
-    Selection,
-    Snapshot,
-    is_channel,
-    level_shapes,
-    take_snapshot,
-)
-from napari_edgerefine.widgets.model.work.loading import load_torch
+from napari_edgerefine.settings import Settings
+from napari_edgerefine.widgets.model.layers.placement import Placement
+from napari_edgerefine.widgets.model.layers.selection import Selection, is_channel, level_shapes
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snapshot
 from napari_edgerefine.widgets.model.work.request import Request
 
 if TYPE_CHECKING:
@@ -28,13 +24,31 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Finished:
-    """A refused frame holds its smooth start and no labels; a failed one holds zeros."""
+class Stack:
+    """All frames' results. A refused frame holds its smooth start and no labels; a failed one
+    holds zeros. `axis` is that of the frames in the image's layer, if the data are an image."""
 
+    fields: Array
+    labels: Array
+    spacing: tuple[float, ...]
+    unit: str | None
+    axis: int | None
+
+    def placement(self, frame: Placement) -> Placement:
+        """Where the stack lies, from where one frame does."""
+        if self.axis is None:
+            plain = Placement.plain((1.0, *self.spacing), labelled=False)
+            units = (None, *frame.keywords.get("units", (None,) * len(self.spacing)))
+            return replace(plain, keywords={**plain.keywords, "units": units})
+        return replace(frame, kept=(self.axis, *frame.kept))
+
+
+@dataclass(frozen=True)
+class Finished:
     rows: list[Row]
-    placement: Placement
-    fields: Array | None
-    labels: Array | None
+    folder: Path
+    #: None if no frame gave a result.
+    stack: Stack | None
 
     @property
     def all_accepted(self) -> bool:
@@ -44,13 +58,15 @@ class Finished:
     def summary(self) -> str:
         accepted = sum(row.status == "accepted" for row in self.rows)
         others = "" if self.all_accepted else " The others are not refined and have no labels."
-        return f"{accepted} of {len(self.rows)} frames were accepted.{others}"
+        return (
+            f"{accepted} of {len(self.rows)} frames were accepted.{others} Saved in {self.folder}"
+        )
 
     def to_html(self) -> str:
         lines = [
             f"<p><b>{html.escape(r.item)}</b>: {html.escape(r.message)}</p>" for r in self.rows
         ]
-        return f"<p><b>{self.summary}</b></p>{''.join(lines)}"
+        return f"<p><b>{html.escape(self.summary)}</b></p>{''.join(lines)}"
 
 
 @dataclass(frozen=True)
@@ -79,43 +95,44 @@ class Series:
         ]
         return cls(request.data.name, frames, axis)
 
-    def steps(self, folder: Path) -> Job[Finished]:
-        yield from load_torch()
+    def steps(self, chosen: Path) -> Job[Finished]:
         from napari_edgerefine.batch import Item, batch_steps
 
         def item(number: int, frame: Request) -> Item:
             return Item(f"frame {number:04d}", lambda: (frame.settings, frame.inputs()))
 
+        folder = self._folder(chosen)
         rows = yield from batch_steps([item(*entry) for entry in enumerate(self.frames)], folder)
-        return (yield from self._stack_steps(rows, folder))
+        return Finished(rows, folder, (yield from self._stack_steps(rows, folder)))
 
-    def _stack_steps(self, rows: list[Row], folder: Path) -> Job[Finished]:
+    def _folder(self, chosen: Path) -> Path:
+        """The chosen folder or, if that holds frames under other settings, one within it."""
+        from napari_edgerefine.files.saved.runs import is_run, read_manifest
+
+        def suits(folder: Path) -> bool:
+            first = next(filter(is_run, sorted(folder.glob("frame*"))), None)
+            return first is None or Settings.from_dict(read_manifest(first).settings) == settings
+
+        settings = self.frames[0].settings
+        others = (chosen / f"settings {number}" for number in itertools.count(2))
+        return next(filter(suits, itertools.chain([chosen], others)))
+
+    def _stack_steps(self, rows: list[Row], folder: Path) -> Job[Stack | None]:
         from napari_edgerefine.files.saved.runs import load_run
 
-        done = Finished(rows, self.frames[0].data.placement, None, None)
+        stack, axis = None, self.axis if self.frames[0].settings.physics.data_on_grid else None
         for number, row in enumerate(rows):
             yield Progress("gathering the frames", 1)
             if row.status == "error":
                 continue
             run = load_run(folder / row.folder)
-            if done.fields is None or done.labels is None:
-                placement = self._placement(run.spacing, run.unit)
-                fields = np.zeros((len(rows), *run.smooth.shape), np.float32)
-                labels = np.zeros(fields.shape, np.uint8)
-                position = placement.kept.index(self.axis if self.frames[0].grid else 0)
-                stacks = (np.moveaxis(stack, 0, position) for stack in (fields, labels))
-                done = Finished(rows, placement, *stacks)
-            fields[number] = run.outcome.field
-            labels[number] = run.outcome.labels if run.outcome.accepted else 0
-        return done
-
-    def _placement(self, spacing: tuple[float, ...], unit: str | None) -> Placement:
-        grid = self.frames[0].grid
-        if grid is not None:
-            return replace(grid.placement, kept=tuple(sorted((self.axis, *grid.placement.kept))))
-        placement = Placement.plain((1.0, *spacing), labelled=False)
-        units = {"units": (None, *(unit,) * len(spacing))}
-        return replace(placement, keywords={**placement.keywords, **units})
+            if stack is None:
+                shape = (len(rows), *run.smooth.shape)
+                empty = np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
+                stack = Stack(*empty, run.spacing, run.unit, axis)
+            stack.fields[number] = run.outcome.field
+            stack.labels[number] = run.outcome.labels if run.outcome.accepted else 0
+        return stack
 
 
 def frame_axis(layer: Any, part: Snapshot | None) -> int | None:

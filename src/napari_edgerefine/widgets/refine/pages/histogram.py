@@ -8,14 +8,10 @@ import pyqtgraph as pg
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.widgets.common.plots import COLOURS, INK, Plot
+from napari_edgerefine.widgets.common.plots import INK, Plot, phase_colour
 
 BINS = 160
 THRESHOLD_COLOUR = "#e5484d"
-
-
-def phase_colour(phase: int) -> str:
-    return INK if phase == 0 else COLOURS[(phase - 1) % len(COLOURS)]
 
 
 class Histogram(Plot):
@@ -25,8 +21,8 @@ class Histogram(Plot):
 
     def __init__(self) -> None:
         super().__init__(
-            "The smooth layer's values, with log counts. Drag a solid line to move a threshold, "
-            "or a dashed one to move a phase's value.",
+            "The values of the image or its smooth start, with log counts. Drag a solid line to "
+            "move a threshold, or a dashed one to move a phase's value.",
             150,
         )
         self.setLabel("left", "log count")

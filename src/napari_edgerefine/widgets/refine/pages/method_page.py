@@ -1,29 +1,22 @@
 """The third tab: the method, the verdict's rules, and jobs larger than one run."""
 
-from typing import Any
-
 from qtpy.QtWidgets import QWidget
 
-from napari_edgerefine.refinement.methods.registry import METHODS
-from napari_edgerefine.refinement.verdict.acceptance import Acceptance
-from napari_edgerefine.settings import Settings
 from napari_edgerefine.widgets.common.controls import button, column, folded, page, row, text_label
 from napari_edgerefine.widgets.common.form_chooser import FormChooser
-from napari_edgerefine.widgets.common.forms import OptionsForm
-from napari_edgerefine.widgets.refine.pages.settings_rows import SettingsRows
+from napari_edgerefine.widgets.common.forms import FieldRows, OptionsForm
+from napari_edgerefine.widgets.model.outlook import Outlook
+from napari_edgerefine.widgets.model.session import Session
 
 
 class MethodPage(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.method = FormChooser(
-            "Method",
-            "How edges are sharpened. The level set suits most objects.",
-            METHODS.copy,
-            skip=("fixed_phases", "free_phases"),
+            session.method, "Method", "How edges are sharpened. The level set suits most objects."
         )
-        self.acceptance = OptionsForm(Acceptance())
-        self.device = SettingsRows("device")
+        self.acceptance = OptionsForm(session.acceptance)
+        self.device = FieldRows(session.general, ("device",))
         self.memory = text_label()
         self.compare_button = button(
             "Compare methods", "Run every method and the control; show one table and one grid."
@@ -49,12 +42,10 @@ class MethodPage(QWidget):
         )
         column(content, parent=self)
 
-    def values(self) -> dict[str, Any]:
-        """This page's share of the settings."""
-        forms = {"method": self.method.value, "acceptance": self.acceptance.value}
-        return {**forms, **self.device.values()}
-
-    def set_settings(self, settings: Settings) -> None:
-        self.method.set_value(settings.method)
-        self.acceptance.set_value(settings.acceptance)
-        self.device.set_settings(settings)
+    def show_outlook(self, outlook: Outlook) -> None:
+        self.tiles_button.setVisible(outlook.tiles)
+        self.frames_button.setVisible(outlook.frames)
+        self.memory.clear()
+        if outlook.needed_bytes is not None:
+            gigabytes = max(outlook.needed_bytes / 1e9, 0.1)
+            self.memory.setText(f"A run needs about {gigabytes:.1f} GB of memory.")

@@ -8,7 +8,8 @@ from qtpy.QtWidgets import QComboBox, QLineEdit
 from napari_edgerefine.refinement.phases.choice import Mode, Phases
 from napari_edgerefine.refinement.phases.levels import Levels
 from napari_edgerefine.widgets.common.controls import Rows, choice, narrow, row, text_label
-from napari_edgerefine.widgets.refine.pages.histogram import THRESHOLD_COLOUR, phase_colour
+from napari_edgerefine.widgets.common.plots import phase_colour
+from napari_edgerefine.widgets.refine.pages.histogram import THRESHOLD_COLOUR
 
 _VALUE_HELP = "The phase's value. In italics it is an estimate; clear it to have it estimated."
 _MODE_HELP = (

@@ -1,11 +1,14 @@
 """The last tab: the fit curve, the report, and ways to look at the result."""
 
+from functools import partial
+
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtGui import QTextOption
-from qtpy.QtWidgets import QMenu, QSizePolicy, QTextBrowser, QWidget
+from qtpy.QtWidgets import QCheckBox, QMenu, QSizePolicy, QTextBrowser, QWidget
 
 from napari_edgerefine.widgets.common.controls import button, column, row, text_label, tick_box
 from napari_edgerefine.widgets.common.plots import FitCurve, ProfilePlot
+from napari_edgerefine.widgets.model.results import Aid, Results
 
 _STYLE = """
 h4 { font-size: medium; margin-top: 8px; margin-bottom: 2px; }
@@ -17,8 +20,9 @@ ul { margin-left: 12px; -qt-list-indent: 0; }
 
 
 class ResultPage(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, results: Results) -> None:
         super().__init__()
+        self._results = results
         self.fit_curve = FitCurve()
         self.report = QTextBrowser()
         self.report.setToolTip("The verdict, the checks behind it and what was measured.")
@@ -46,15 +50,38 @@ class ResultPage(QWidget):
         optional = (self.fit_curve, self.profile_plot, self.candidate_box, self.run_tools)
         column(self.report, self.caption, *optional, parent=self)
         self.layout().setContentsMargins(4, 6, 4, 4)
-        for part in optional:
-            part.hide()
+        self._boxes: dict[Aid, QCheckBox] = {
+            "candidate": self.candidate_box,
+            "difference": self.difference_box,
+            "profile": self.profile_box,
+            "surface": self.surface_box,
+        }
+        for aid, box in self._boxes.items():
+            box.toggled.connect(partial(results.set_aid, aid))
+        results.changed.connect(self._show)
+        results.aids_changed.connect(self._show_aids)
+        results.fitted.connect(self.fit_curve.add)
+        self._show()
 
-    def show_report(self, html: str, *, refused: bool = False, tools: bool = False) -> None:
-        self.report.setHtml(html)
-        self.caption.clear()
-        for box in (self.candidate_box, self.difference_box, self.profile_box, self.surface_box):
+    def show_panels(self, titles: list[str]) -> None:
+        self.caption.setText(f"In the viewer: {' | '.join(titles)}")
+
+    def _show(self) -> None:
+        result, running = self._results.shown, self._results.awaited is not None
+        run = None if result is None else result.run
+        self.report.setHtml("" if result is None else result.html)
+        if result is None:
+            self.caption.clear()
+        if running:
+            self.fit_curve.reset()
+        self.fit_curve.setVisible(running)
+        self.candidate_box.setVisible(result is not None and not result.accepted)
+        self.surface_box.setVisible(run is not None and run.smooth.ndim == 3)
+        self.run_tools.setVisible(run is not None)
+        self._show_aids()
+
+    def _show_aids(self) -> None:
+        for aid, box in self._boxes.items():
             with QSignalBlocker(box):
-                box.setChecked(False)
-        self.candidate_box.setVisible(refused)
-        self.run_tools.setVisible(tools)
-        self.profile_plot.hide()
+                box.setChecked(aid in self._results.aids)
+        self.profile_plot.setVisible("profile" in self._results.aids)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QWidget
-
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.pipeline import Run
-from napari_edgerefine.widgets.common import dialogs
-from napari_edgerefine.widgets.common.worker import Worker
 from napari_edgerefine.widgets.model.work.background import single_step
 from napari_edgerefine.widgets.model.work.request import Request
+from napari_edgerefine.widgets.model.work.worker import Worker
+
+#: Asks the user for a name, given a suggestion and the kinds of file. It confirms a replacement.
+AskFile = Callable[[str, str], Path | None]
 
 
 def _write_report(path: Path, run: Run, *, overwrite: bool) -> None:
@@ -91,25 +91,25 @@ EXPORTS = (
 )
 
 
-def export_run(parent: QWidget, worker: Worker, export: Export, run: Run, source: str) -> None:
+def export_run(ask: AskFile, worker: Worker, export: Export, run: Run, source: str) -> None:
     mark = "" if run.outcome.accepted else "REFUSED-"
     suggestion = f"{_file_stem(source)}-{mark}{export.name}"
-    _save(parent, worker, suggestion, export.kinds, partial(export.write, run=run))
+    _save(ask, worker, suggestion, export.kinds, partial(export.write, run=run))
 
 
-def export_settings(parent: QWidget, worker: Worker, request: Request) -> None:
+def export_settings(ask: AskFile, worker: Worker, request: Request) -> None:
     def write(path: Path, *, overwrite: bool) -> None:
         from napari_edgerefine.files.saved.settings_files import save_settings
 
         save_settings(path, request.settings, request.inputs_without_fields(), overwrite=overwrite)
 
-    _save(parent, worker, "settings.json", "Settings (*.json)", write)
+    _save(ask, worker, "settings.json", "Settings (*.json)", write)
 
 
 def _save(
-    parent: QWidget, worker: Worker, suggestion: str, kinds: str, write: Callable[..., None]
+    ask: AskFile, worker: Worker, suggestion: str, kinds: str, write: Callable[..., None]
 ) -> None:
-    chosen = dialogs.ask_save(parent, "Save", suggestion, kinds)
+    chosen = ask(suggestion, kinds)
     if chosen is None:
         return
     path = chosen if chosen.suffix else chosen.with_suffix(Path(suggestion).suffix)

@@ -1,0 +1,90 @@
+"""The voxel size in force, and the widths, such as a blur's σ, that are entered in its unit."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_edgerefine import units
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.physics import Setting
+from napari_edgerefine.settings import Settings
+from napari_edgerefine.widgets.model.choices.forms import Fields, Kinds
+from napari_edgerefine.widgets.model.choices.sources import Sources
+from napari_edgerefine.widgets.model.choices.typed_text import format_value
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, first_calibrated
+
+
+@dataclass(frozen=True)
+class _Voxel:
+    """The size of a layer's finest voxel."""
+
+    sides: tuple[float, ...] = (1.0,)
+    unit: str | None = None
+
+    def side(self, axis: int) -> float:
+        return self.sides[max(axis, -len(self.sides))]
+
+
+class Widths:
+    """A width keeps its number of voxels when the image gets another voxel size."""
+
+    def __init__(self, physics: Kinds, general: Fields, sources: Sources) -> None:
+        self._physics, self._sources = physics, sources
+        self._spacing, self._unit = general.fields["spacing"], general.fields["unit"]
+        #: Per kind of physics, the voxel that its widths were last stated for.
+        self._stated: dict[type, _Voxel] = {}
+
+    def follow(self) -> None:
+        with suppress(InputError):
+            image = self._image()
+            self._spacing.describe(
+                placeholder=format_value(image.spacing) if image else "automatic"
+            )
+            self._unit.describe(placeholder=(image.unit or "pixels") if image else "automatic")
+            old = self._stated.get(self._physics.kind, _Voxel())
+            self._restate(old, self._voxel() or old)
+
+    def take_as_given(self) -> None:
+        """The widths were just set, in the unit of the voxel size in force."""
+        with suppress(InputError):
+            if (voxel := self._voxel()) is not None:
+                self._stated[self._physics.kind] = voxel
+
+    def take_as_voxels(self) -> None:
+        self._stated.clear()
+
+    def change_image(self) -> None:
+        """A calibrated image keeps its own voxel size, and widths that are lengths keep those."""
+        with suppress(InputError):
+            image, old = self._image(), self._stated.get(self._physics.kind, _Voxel())
+            if image is None or not image.calibrated:
+                return
+            self._spacing.value = self._unit.value = None
+            if units.is_length(old.unit) and units.is_length(image.unit):
+                sides = units.converted(old.sides, old.unit, image.unit)
+                self._restate(old, _Voxel(sides, image.unit))
+                self.take_as_given()
+
+    def _image(self) -> Snapshot | None:
+        return first_calibrated(self._sources.image.peek(), self._sources.smooth.peek())
+
+    def _voxel(self) -> _Voxel | None:
+        typed = Settings(spacing=self._spacing.value, unit=self._unit.value)
+        if (image := self._image()) is None:
+            return None if typed.spacing is None else _Voxel(typed.spacing, typed.unit)
+        found = typed.calibrated(Setting(np.empty(0), image.shape, image.spacing, image.unit))
+        if found.spacing is None or len(found.spacing) != len(image.shape):
+            return None
+        return _Voxel(tuple(np.divide(found.spacing, image.strides).tolist()), found.unit)
+
+    def _restate(self, old: _Voxel, new: _Voxel) -> None:
+        self._stated[self._physics.kind] = new
+        unit = units.symbol(new.unit) or ("px" if set(new.sides) == {1.0} else "as scale")
+        for field in self._physics.form.fields.values():
+            if (axis := field.hint.width_along) is None:
+                continue
+            field.describe(unit=unit)
+            with suppress(InputError):
+                if isinstance(field.value, float | int) and old.side(axis) != new.side(axis):
+                    field.value = float(f"{field.value * new.side(axis) / old.side(axis):.12g}")

@@ -1,0 +1,108 @@
+"""What the last job produced, and how the user wants to look at it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from psygnal import Signal
+
+from napari_edgerefine import units
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.pipeline import Run
+from napari_edgerefine.widgets.model.layers.placement import Placement
+from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
+
+Aid: TypeAlias = Literal["candidate", "difference", "profile", "surface"]
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The image that a result is drawn on. Its layer may have left the viewer since."""
+
+    name: str
+    placement: Placement
+    layer: Any
+    spacing: tuple[float, ...]
+    unit: str | None
+    #: Whether the placement's scale is a voxel size that the layer itself lacks.
+    own_scale: bool = False
+
+    @classmethod
+    def of(cls, image: Snapshot, layer: Any) -> Origin:
+        return cls(image.name, image.placement, layer, image.spacing, image.unit, image.own_scale)
+
+    def measured_in(self, spacing: tuple[float, ...], unit: str | None) -> Origin:
+        """The same place, for a result that was computed with this voxel size."""
+        same_size = np.allclose(spacing, self.spacing, rtol=1e-6, atol=0)
+        if same_size and units.symbol(unit) == units.symbol(self.unit):
+            return self
+        placement = self.placement.calibrated(spacing, unit)
+        return replace(self, placement=placement, spacing=spacing, unit=unit, own_scale=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    origin: Origin
+    html: str
+    #: Images by their titles, in the order in which they stand beside the origin.
+    fields: Mapping[str, Array]
+    labels: Array | None = None
+    accepted: bool = True
+    run: Run | None = None
+    #: Where the result is stored. Only another result from there takes its layers' place.
+    folder: str = ""
+
+    @classmethod
+    def of_run(cls, run: Run, origin: Origin) -> Result:
+        outcome, origin = run.outcome, origin.measured_in(run.spacing, run.unit)
+        fields = {"refined" if outcome.accepted else "candidate": outcome.candidate}
+        return cls(origin, outcome.report.to_html(), fields, outcome.labels, outcome.accepted, run)
+
+    def layer_name(self, title: str) -> str:
+        return f"{'' if self.accepted else 'REFUSED '}{title}: {self.origin.name}"
+
+
+class Results:
+    #: A result has come or gone, or a run has begun or been given up.
+    changed = Signal()
+    aids_changed = Signal()
+    #: The running job's field.
+    progressed = Signal(object)
+    #: The running job's fraction done and its χ.
+    fitted = Signal(float, float)
+
+    def __init__(self) -> None:
+        self.last: Result | None = None
+        #: Where the run under way will lie.
+        self.awaited: Origin | None = None
+        self.aids: frozenset[Aid] = frozenset()
+
+    @property
+    def shown(self) -> Result | None:
+        """None during a run, when the last verdict could be mistaken for the coming one."""
+        return self.last if self.awaited is None else None
+
+    @property
+    def run(self) -> Run | None:
+        return None if self.last is None else self.last.run
+
+    def show(self, result: Result | None) -> None:
+        self.last, self.awaited, self.aids = result, None, frozenset()
+        self.changed.emit()
+
+    def await_run(self, origin: Origin) -> None:
+        self.awaited, self.aids = origin, frozenset()
+        self.changed.emit()
+
+    def abandon_run(self) -> None:
+        """After a run that gave no result, bring back the one before it."""
+        if self.awaited is not None:
+            self.show(self.last)
+
+    def set_aid(self, aid: Aid, wanted: bool) -> None:
+        if wanted != (aid in self.aids):
+            self.aids ^= {aid}
+            self.aids_changed.emit()

@@ -1,0 +1,236 @@
+"""A result in the viewer: outlines on the user's image, and the refined field beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.widgets.common.plots import phase_colour
+from napari_edgerefine.widgets.model.layers.coordinates import (
+    Frame,
+    across_view,
+    line_profile,
+    seek_interface,
+)
+from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, TRANSIENT, unwrapped
+from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE
+from napari_edgerefine.widgets.model.results import Result
+from napari_edgerefine.widgets.model.session import Session
+from napari_edgerefine.widgets.model.work import jobs
+from napari_edgerefine.widgets.refine.canvas.looks import look_of, phase_look, signed_look
+from napari_edgerefine.widgets.refine.canvas.scene import Scene
+
+if TYPE_CHECKING:
+    from napari_edgerefine.measures.surfaces import Mesh
+
+_FIELD, _LABELS = "field 0", "labels"
+
+
+class ResultLayers(QObject):
+    #: The titles of the panels, from left to right.
+    arranged = Signal(list)
+    #: Per field, distances and values along the line; and their unit.
+    profiled = Signal(dict, object)
+
+    def __init__(self, session: Session, scene: Scene, parent: QObject) -> None:
+        super().__init__(parent)
+        self._results, self._worker, self._scene = session.results, session.worker, scene
+        self._viewer, self._outputs = session.viewer, session.outputs
+        self._drawn: Result | None = None
+        self._keys: list[str] = []
+        self._live = False
+        # In a turn of its own, as adding a layer and building a grid each take most of a stall.
+        self._later = QTimer(self, singleShot=True, interval=10)
+        self._later.timeout.connect(self._arrange_live)
+        self._results.changed.connect(self._draw)
+        self._results.aids_changed.connect(self._draw_aids)
+        self._results.progressed.connect(self._draw_live)
+        self._viewer.dims.events.order.connect(self._turned)
+        self._viewer.dims.events.ndisplay.connect(self._dimensions_changed)
+
+    def arrange(self) -> None:
+        result, aids, get = self._results.shown, self._results.aids, self._outputs.get
+        if result is None:
+            return
+        asked = result.accepted or "candidate" in aids
+        fields = {title: get(_key(result, number)) for number, title in enumerate(result.fields)}
+        # An aid takes the refined field's panel, since napari's grid cannot hold a third.
+        instead = {key: get(key) for key in ("difference", "surface") if get(key) is not None}
+        beside = dict([instead.popitem()]) if instead else fields if asked else {}
+        beside = {title: layer for title, layer in beside.items() if layer is not None}
+        labels = get(_key(result)) if asked and "surface" not in beside else None
+        panels = [[result.origin.layer, labels], *([layer] for layer in beside.values())]
+        panels[-1].append(get("line"))
+        self._scene.show(*panels)
+        image = result.origin.name if labels is None else f"outlines on {result.origin.name}"
+        self.arranged.emit([image, *beside])
+
+    def _draw(self) -> None:
+        result = self._results.shown
+        self._outputs.drop("difference", "line", "surface")
+        if self._results.awaited is not None:
+            return
+        live, self._live = self._live, False
+        if live and _FIELD not in _keys(result):
+            self._outputs.drop(_FIELD)
+        if result is not None and (live or result is not self._drawn):
+            self._add(result)
+        self._drawn = result
+        self.arrange()
+        if result is not None and result.run is not None:
+            seek_interface(self._viewer, result.run.outcome.labels, result.origin.placement)
+
+    def _add(self, result: Result) -> None:
+        origin, layers = result.origin, self._viewer.layers
+        self._outputs.drop(*set(self._keys) - set(_keys(result)))
+        self._keys = [] if result.folder else _keys(result)
+        if result.labels is not None:
+            style = {"opacity": 1.0, **phase_look()}
+            self._put(result, _key(result), "labels", result.labels, "labels", **style)
+            self._dimensions_changed()
+        look = look_of(origin.layer)
+        for number, (title, field) in enumerate(result.fields.items()):
+            layer = self._put(result, _key(result, number), "image", field, title, **look)
+            if look and origin.layer in layers:
+                layers.link_layers(unwrapped([origin.layer, layer]), ("contrast_limits", "gamma"))
+        active = self._outputs.get(_key(result, 0)) if result.accepted else origin.layer
+        if active in layers:
+            layers.selection.active = active
+
+    def _put(
+        self, result: Result, key: str, kind: str, values: Array, title: str, **style: Any
+    ) -> Any:
+        # A copy, so that painting on a layer cannot change what is saved.
+        own = values if result.run is None else values.copy()
+        origin, name = result.origin, result.layer_name(title)
+        style |= {"visible": False, "metadata": _metadata(result)}
+        return self._outputs.put(key, kind, own, origin.placement, name, **style)
+
+    def _dimensions_changed(self) -> None:
+        self._outline(flat=self._viewer.dims.ndisplay == 2)
+
+    def _outline(self, *, flat: bool) -> None:
+        """napari draws outlines in two dimensions only, and warns of them in three."""
+        for layer in self._viewer.layers:
+            if REFINED_FROM in layer.metadata and hasattr(layer, "contour"):
+                layer.contour = int(flat)
+
+    def _draw_live(self, field: Array) -> None:
+        """Show a run's current field in the layer that its result will take over."""
+        origin, layer = self._results.awaited, self._outputs.get(_FIELD)
+        if origin is None:
+            return
+        if self._live and layer is not None:
+            layer.data = origin.placement.expand(field)
+            return
+        self._live = True
+        style = {"metadata": {TRANSIENT: True}, **look_of(origin.layer)}
+        self._outputs.put(_FIELD, "image", field, origin.placement, "refining…", **style)
+        self._later.start()
+
+    def _arrange_live(self) -> None:
+        if self._live and (origin := self._results.awaited) is not None:
+            with self._worker.paused():
+                self._scene.show([origin.layer], [self._outputs.get(_FIELD)])
+
+    def _draw_aids(self) -> None:
+        result, aids = self._results.shown, self._results.aids
+        if result is not None and result.run is not None:
+            for aid, key, add in (
+                ("difference", "difference", self._add_difference),
+                ("profile", "line", self._add_line),
+                ("surface", "surface", self._find_surface),
+            ):
+                if aid in aids and self._outputs.get(key) is None:
+                    add(result)
+                elif aid not in aids and self._outputs.get(key) is not None:
+                    self._outputs.drop(key)
+                    if aid == "surface":
+                        self._viewer.dims.ndisplay = 2
+        self.arrange()
+
+    def _add_difference(self, result: Result) -> None:
+        assert result.run is not None
+        change = result.run.outcome.candidate - result.run.smooth
+        self._put(result, "difference", "image", change, "difference", **signed_look(change))
+
+    def _add_line(self, result: Result) -> None:
+        assert result.run is not None
+        shape, placement = result.run.smooth.shape, result.origin.placement
+        ends = across_view(self._viewer, placement, shape, ((0.5, 0.0), (0.5, 1.0)))
+        layer = self._scene.put_shape("line", "line", ends, placement, "profile line")
+        layer.events.set_data.connect(self._measure_line)
+        layer.mode = "direct"
+        self._measure_line()
+
+    def _turned(self) -> None:
+        if self._outputs.get("line") is not None:
+            # napari is still slicing the old line.
+            QTimer.singleShot(0, self._renew_line)
+
+    def _renew_line(self) -> None:
+        self._outputs.drop("line")
+        self._draw_aids()
+
+    def _measure_line(self) -> None:
+        layer, result = self._outputs.get("line"), self._results.shown
+        if layer is None or result is None or result.run is None or not len(layer.data):
+            return
+        run, ends = result.run, Frame.of(layer).to_field(layer.data[-1], result.origin.placement)
+        title = "refined" if result.accepted else "refused"
+        fields = {"smooth": run.smooth, title: run.outcome.candidate}
+        profiles = {name: line_profile(field, ends, run.spacing) for name, field in fields.items()}
+        self.profiled.emit(profiles, run.unit)
+
+    def _find_surface(self, result: Result) -> None:
+        assert result.run is not None
+        job, show = partial(jobs.surface_steps, result.run), partial(self._add_surface, result)
+        self._worker.start("Finding the interfaces", job, show)
+
+    def _add_surface(self, result: Result, meshes: Sequence[Mesh]) -> None:
+        from napari.utils.color import ColorValue
+
+        from napari_edgerefine.measures.surfaces import joined
+
+        if result is not self._results.shown or "surface" not in self._results.aids:
+            return
+        if not meshes:
+            self._worker.say("The whole result is in the lowest phase, so there is no interface.")
+            return
+        placement = result.origin.placement
+        vertices, faces = joined(meshes)
+        colours = [ColorValue(phase_colour(mesh.phase)) for mesh in meshes]
+        layer = self._viewer.add_surface(
+            (placement.expand_points(vertices), faces),
+            name=result.layer_name("interfaces"),
+            vertex_colors=np.repeat(colours, [len(mesh.vertices) for mesh in meshes], axis=0),
+            shading="smooth",
+            metadata=_metadata(result),
+            **placement.keywords,
+        )
+        self._outputs.adopt("surface", layer)
+        self._outline(flat=False)
+        self._viewer.dims.ndisplay = 3
+        self.arrange()
+
+
+def _key(result: Result, field: int | None = None) -> str:
+    """The output key of one of a result's fields, or of its labels."""
+    return f"{result.folder}{_LABELS if field is None else f'field {field}'}"
+
+
+def _keys(result: Result | None) -> list[str]:
+    if result is None:
+        return []
+    labels = [] if result.labels is None else [_key(result)]
+    return [*labels, *(_key(result, number) for number in range(len(result.fields)))]
+
+
+def _metadata(result: Result) -> dict[str, Any]:
+    own_scale = {OWN_SCALE: True} if result.origin.own_scale else {}
+    return {REFINED_FROM: result.origin.name, **own_scale}
