@@ -217,3 +217,53 @@ def test_repair_takes_channels_as_classes():
     )
     np.testing.assert_allclose(np.load("a.npy").sum(axis=0), 1, atol=1e-6)
     assert "several channels" in edgerefine("repair ball.tif --classes --out b.npy", ERROR)
+
+
+def test_a_file_keeps_its_own_calibration_and_unit(blurred_ball):
+    edgerefine("refine ball.tif --sigma 0.3 --out tuned")
+    write_image("other.tif", blurred_ball(), (210, 210), "nm")
+    edgerefine("refine other.tif --settings tuned --out a")
+    run = load_run("a")
+    assert (run.spacing, run.unit, run.settings.physics.sigma) == ((210, 210), "nm", 300)
+    assert run.outcome.report.phase_volumes[1] == pytest.approx(np.pi * (9.6 * 210) ** 2, rel=0.03)
+    np.save("bare.npy", blurred_ball())
+    edgerefine("reconstruct bare.npy --settings tuned --out bare.tif")
+    assert (read_image("bare.tif").spacing, read_image("bare.tif").unit) == ((0.2, 0.2), "µm")
+
+
+@pytest.mark.parametrize("name", ["ball.tif", "no-z-step.ome.tif"])
+def test_a_typed_spacing_is_in_the_files_unit(blurred_ball, name):
+    sizes = {"axes": "ZYX", "PhysicalSizeX": 0.2, "PhysicalSizeY": 0.2}
+    tifffile.imwrite("no-z-step.ome.tif", blurred_ball((8, 12, 12)), metadata=sizes)
+    said = edgerefine(f"reconstruct {name} --spacing 0.1 --sigma 0.15 --out a.tif")
+    assert (set(read_image("a.tif").spacing), read_image("a.tif").unit) == ({0.1}, "µm")
+    assert ("the file gives 0.2 × 0.2 µm" in said) == (name == "ball.tif")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "refine ball.tif --sigma 0.3 --out haze.tif/run",
+        "refine ball.tif --sigma 0.3 --tiled --out haze.tif/run",
+        "refine ball.tif haze.tif --sigma 0.3 --out haze.tif/runs",
+        "reconstruct ball.tif --sigma 0.3 --out haze.tif/a.tif",
+        "train ball.tif --out haze.tif/a.safetensors",
+    ],
+)
+def test_a_place_that_cannot_be_written_is_refused_before_any_work(monkeypatch, line):
+    monkeypatch.setattr(BlurPhysics, "build", None)
+    monkeypatch.setattr(Trainer, "__init__", None)
+    assert "cannot be written (Not a directory)" in edgerefine(line, ERROR)
+
+
+def test_a_batch_that_grows_by_a_file_of_the_same_name(folder, blurred_ball):
+    for seed, name in enumerate(("monday", "tuesday")):
+        write_image(f"{name}/ball.tif", blurred_ball(seed=seed))
+    edgerefine("refine monday/ball.tif --frame all --sigma 1.5 --out runs")
+    line = f"refine tuesday/ball.tif {folder.as_posix()}/monday/ball.tif --frame all --sigma 1.5"
+    edgerefine(f"{line} --out runs --overwrite")
+    rows = csv.DictReader((folder / "runs/summary.csv").read_text("utf-8-sig").splitlines())
+    runs = [load_run(folder / "runs" / row["folder"]) for row in rows]
+    np.testing.assert_array_equal(
+        [run.inputs.data for run in runs], [blurred_ball(seed=s) for s in (0, 1)]
+    )

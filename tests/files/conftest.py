@@ -1,6 +1,7 @@
 import itertools
 import json
 
+import h5py
 import numpy as np
 import pytest
 
@@ -34,3 +35,26 @@ def wrong_values():
                 yield {**node, key: wrong}
 
     return lambda values: [json.dumps(variant).encode() for variant in replaced(values)]
+
+
+@pytest.fixture
+def save_mat_7_3():
+    """Like `savemat`, in MATLAB's HDF5 layout: transposed matrices, and text as UTF-16."""
+
+    def fill(group, content):
+        for name, value in content.items():
+            if isinstance(value, dict):
+                fill(group.create_group(name), value)
+                continue
+            text = isinstance(value, str)
+            values = np.array(list(map(ord, value)), np.uint16) if text else np.asarray(value)
+            group[name] = np.atleast_2d(values).T
+            group[name].attrs["MATLAB_class"] = np.bytes_("char" if text else values.dtype.name)
+
+    def save(path, content):
+        with h5py.File(path, "w", userblock_size=512) as file:
+            fill(file, content)
+        with path.open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+    return save

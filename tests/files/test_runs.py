@@ -192,3 +192,22 @@ def test_a_newer_format_asks_for_an_update(copied):
     (copied / runs.MANIFEST).write_text('{"format": 2}')
     with pytest.raises(InputError, match="format is 2"):
         load_run(copied)
+
+
+@pytest.mark.parametrize("by_the_release", [False, True])
+def test_overwriting_replaces_only_what_the_package_wrote(
+    run, saved, tmp_path, monkeypatch, by_the_release
+):
+    monkeypatch.setattr(page, "report_page", lambda run: "")
+    source = Path(__file__).parent / "format-1/run" if by_the_release else saved
+    folder = shutil.copytree(source, tmp_path / "run")
+    own = ["inputs/original.tif", "inputs/raw/1.tif", "inputs/truth.npy", "objects.csv", "a/b.txt"]
+    for name in [*own, "inputs/mask.npy"]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(name)
+    save_run(folder, run, overwrite=True)
+    assert [(folder / name).read_text() for name in own] == own
+    assert [file.name for file in folder.rglob("*.kept*")] == ["mask.kept.npy"]
+    assert (folder / "inputs/mask.kept.npy").read_text() == "inputs/mask.npy"
+    assert not (folder / "interfaces.ply").exists()
+    np.testing.assert_array_equal(load_run(folder).inputs.mask, run.inputs.mask)

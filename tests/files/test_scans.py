@@ -29,7 +29,7 @@ def exchange(path, **changes):
     return path
 
 
-def helsinki(path, sinogram=ATTENUATION[:, 0]):
+def helsinki(path, sinogram=ATTENUATION[:, 0], save=scipy.io.savemat):
     parameters = {
         "angles": ANGLES,
         "distanceSourceOrigin": 400.0,
@@ -38,7 +38,7 @@ def helsinki(path, sinogram=ATTENUATION[:, 0]):
         "pixelSizePost": 0.25,
         "effectivePixelSizePost": 0.2,
     }
-    scipy.io.savemat(path, {"CtDataLimited": {"sinogram": sinogram, "parameters": parameters}})
+    save(path, {"CtDataLimited": {"sinogram": sinogram, "parameters": parameters}})
     return path
 
 
@@ -140,3 +140,41 @@ def test_the_measured_tooth(shared):
     assert (problem.data.shape, problem.shape) == ((181, 2, 640), (2, 640, 640))
     assert abs(np.median(problem.data[..., :20])) < 0.02
     assert 295 <= problem.operator.centre <= 296.5
+
+
+def test_a_helsinki_struct_in_matlab_7_3(tmp_path, save_mat_7_3):
+    old = open_scan(helsinki(tmp_path / "old.mat"))
+    assert is_scan(helsinki(tmp_path / "new.mat", save=save_mat_7_3))
+    new = open_scan(tmp_path / "new.mat")
+    assert (new.physics, new.spacing, new.unit) == (old.physics, (0.2, 0.2), "mm")
+    np.testing.assert_array_equal(new.data, ATTENUATION[:, 0])
+    np.testing.assert_array_equal(new.attachments["angles"], ANGLES)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "unit", "microns", "note"),
+    [
+        ("detector/actual_pixel_size_x", [0.65], None, 0.65, "read as µm"),
+        ("detector/actual_pixel_size_x", 6.5e-7, None, 0.65, "read as m."),
+        ("detection_system/objective/resolution", np.float32([0.65]), "microns", 0.65, ""),
+        ("detection_system/objective/resolution", b"0.65", None, 0.65, "read as µm"),
+        ("detector/x_actual_pixel_size", 0.00065, "mm", 0.65, ""),
+        ("detector/actual_pixel_size_x", 0.0015, None, None, "0.0015, has no unit"),
+        ("detector/actual_pixel_size_x", 0.65, "lp/mm", None, "unknown unit 'lp/mm'"),
+    ],
+)
+def test_a_pixel_size_is_used_or_named(tmp_path, name, size, unit, microns, note):
+    with h5py.File(exchange(tmp_path / "a.h5"), "r+") as file:
+        file[f"measurement/instrument/{name}"] = size
+        if unit:
+            file[f"measurement/instrument/{name}"].attrs["units"] = unit
+    scan = open_scan(tmp_path / "a.h5")
+    assert scan.spacing == (microns and pytest.approx((microns,) * 3))
+    assert note in scan.notes[-1]
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1, 1)])
+def test_a_dark_level_of_one_number(tmp_path, shape):
+    counts = 100 + (FLAT - 100) * np.exp(-ATTENUATION)
+    path = exchange(tmp_path / "a.h5", data=counts, data_dark=np.full(shape, 100))
+    np.testing.assert_allclose(open_scan(path).data, ATTENUATION, atol=1e-5)

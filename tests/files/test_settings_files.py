@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.files.saved.lengths import LENGTH_POWERS
 from napari_edgerefine.files.saved.settings_files import (
+    Attached,
+    Recipe,
     load_settings,
     read_attachment,
     save_settings,
 )
-from napari_edgerefine.operators import BlurPhysics, ParallelPhysics
+from napari_edgerefine.operators import BlurPhysics, ParallelPhysics, registry
 from napari_edgerefine.operators.physics import Setting
 from napari_edgerefine.settings import Settings
 
@@ -63,3 +66,42 @@ def test_mutated_settings_give_only_input_error(tmp_path, mutations, wrong_value
         else:
             assert Settings.from_json(settings.to_json()) == settings
     assert len(variants) / 2 < refused < len(variants)
+
+
+def test_a_table_of_times_gives_the_times(tmp_path):
+    (tmp_path / "a.csv").write_text("time,temp_degC\n0.1,30\n0.3,28")
+    found = read_attachment(registry.available()["thermography"](), "times", tmp_path / "a.csv")
+    assert found.values.tolist() == [0.1, 0.3]
+
+
+def test_lengths_are_converted_to_the_unit_of_the_data():
+    physics = registry.available()["dot"](absorption=0.01, detector_size=2.0)
+    sources = {"sources": Attached(np.array([[0.0, 10, 20]]))}
+    recipe = Recipe(Settings(physics=physics, spacing=(1, 1, 1), unit="mm"), sources)
+    assert recipe.on(None, None) is recipe
+    moved = recipe.on((0.2, 0.2, 0.2), "cm")
+    assert (moved.settings.spacing, moved.settings.unit) == (None, None)
+    assert moved.settings.physics.absorption == pytest.approx(0.1)
+    assert moved.settings.physics.detector_size == pytest.approx(0.2)
+    np.testing.assert_allclose(moved.attachments["sources"], [[0, 1, 2]])
+
+
+def test_a_psf_keeps_the_voxel_size_that_it_was_sampled_at():
+    recipe = Recipe(SETTINGS.replace(spacing=(0.1, 0.1), unit="µm"), {"psf": Attached(PSF)})
+    assert recipe.on((200, 200), "nm").spacings_in("nm") == {"psf": (100, 100)}
+
+
+def test_widths_in_pixels_stay_so_on_a_calibrated_image(tmp_path):
+    settings = Settings(physics=BlurPhysics(psf="gaussian", sigma=2.0))
+    save_settings(tmp_path / "a.json", settings, Setting(np.zeros((4, 4, 4))))
+    recipe = load_settings(tmp_path / "a.json")
+    assert recipe.on(None, None).settings == settings
+    physics = recipe.on((0.5, 0.1, 0.1), "µm").settings.physics
+    assert (physics.sigma_z, physics.sigma) == (1.0, 0.2)
+
+
+def test_every_option_that_is_a_length_is_known_as_one():
+    marks = ("unit of the voxel", "pixel's unit", "unit of length", "in length")
+    hints = [item for kind in registry.available().values() for item in kind.hints().items()]
+    lengths = {name for name, hint in hints if any(mark in hint.help.lower() for mark in marks)}
+    assert {"sigma", "pitch", "absorption"} <= lengths <= set(LENGTH_POWERS)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.tables import read_angles, read_points
+from napari_edgerefine.files.tables import read_angles, read_points, read_times
 
 
 def written(tmp_path, text):
@@ -106,3 +106,57 @@ def test_mutated_tables_give_finite_numbers_or_input_error(tmp_path, mutations, 
 def test_measured_tilt_files(shared, name):
     path = shared / "data/formats" / name
     np.testing.assert_array_equal(read_angles(path), np.loadtxt(path))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "XM,YM\n20,10\n21,11\n25,12",
+        " ,Area,XM,YM,BX,BY\n1,5,20,10,0,0\n2,5,21,11,0,0\n3,5,25,12,0,0",
+        " ,Label,X,Y\n1,,20,10\n2,,21,11\n3,,25,12\n4,Mean,22,11\n5,SD,2.6,1\n6,Max,25,12",
+        "PosX;PosY\n20;10\n21;11\n25;12\nTotal;66;33",
+        "Position\n=====\nPosition X,Position Y,Unit,ID,\n20,10,um,0,\n21,11,um,1,\n25,12,um,2,",
+        "TRACK_ID,POSITION_X,POSITION_Y\n4,20,10\n4,21,11\n4,25,12",
+        "label,bbox-0,centroid-0,centroid-1\n1,0,10,20\n2,0,11,21\n3,0,12,25",
+        "id,col,row\n1,20,10\n2,21,11\n3,25,12\nsum,66,33",
+        "index,area,cx,cy\n1,5,20,10\n2,5,21,11\n3,5,25,12",
+        "id,first,second\n1,10,20\n2,11,21\n3,12,25",
+    ],
+)
+def test_points_as_other_programs_name_them(tmp_path, text):
+    assert read_points(written(tmp_path, text)).tolist() == [[10, 20], [11, 21], [12, 25]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,10,20\n2,11,21\n3,12,25", "may number the points or be their z"),
+        ("x start,x end,y\n1,2,3\n4,5,6", "name the same axis"),
+        ("x,height\n1,2\n4,5", "without both x and y"),
+        ("XM,Area\n1,2\n4,5", "without both x and y"),
+    ],
+)
+def test_doubtful_points_name_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_points(written(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time_s,temp_degC\n1,30.5\n2,28\n3,27",
+        "radiance;t (ms)\n9,5;1\n8;2\n7;3",
+        "frame,Temperature [°C],seconds\n0,30,1\n1,28,2\n2,27,3",
+        "T,t\n30,1\n28,2\n27,3",
+        "1\n2\n3",
+    ],
+)
+def test_times_beside_other_columns(tmp_path, text):
+    assert read_times(written(tmp_path, text)).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("read", [read_times, read_angles])
+@pytest.mark.parametrize("header", ["frame,temp_degC", "frame,radiance", "n,T (°C)"])
+def test_temperatures_are_neither_times_nor_angles(tmp_path, read, header):
+    with pytest.raises(InputError, match="holds no"):
+        read(written(tmp_path, f"{header}\n1,30.5\n2,28\n3,27"))

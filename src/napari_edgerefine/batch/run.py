@@ -48,9 +48,9 @@ def batch_steps(
     ledger.require_usable()
     rows = []
     for number, (item, source) in enumerate(zip(items, sources, strict=True)):
-        job = _item_steps(item, source, ledger, saving or Saving())
-        span = number / len(items), (number + 1) / len(items)
-        row = yield from portion(job, *span, f"{item.name} ({number + 1} of {len(items)})")
+        stage = f"{item.name} ({number + 1} of {len(items)})"
+        job = _item_steps(item, source, stage, ledger, saving or Saving())
+        row = yield from portion(job, number / len(items), (number + 1) / len(items))
         rows.append(row)
         ledger.record(_listed(row, ledger.home))
     return rows
@@ -66,8 +66,8 @@ def _sources(items: Sequence[Item]) -> list[str]:
     return sources
 
 
-def _item_steps(item: Item, source: str, ledger: Ledger, saving: Saving) -> Job[Row]:
-    yield Progress("Reading", 0)
+def _item_steps(item: Item, source: str, stage: str, ledger: Ledger, saving: Saving) -> Job[Row]:
+    yield Progress(stage, 0)
     try:
         settings, inputs = item.load()
     except Exception as error:
@@ -75,7 +75,7 @@ def _item_steps(item: Item, source: str, ledger: Ledger, saving: Saving) -> Job[
         return Row(item.name, folder, "error", explain(error))
     folder = ledger.folder_for(item.name, source, partial(holds_data_of, inputs=inputs))
     try:
-        job = saving.steps(settings, inputs, ledger.home / folder)
+        job = portion(saving.steps(settings, inputs, ledger.home / folder), 0, 1, stage)
         report = yield from _alone(job, ledger.home / f".{folder}.lock")
     except Exception as error:
         return Row(item.name, folder, "error", explain(error))

@@ -68,7 +68,10 @@ class Image:
 
         stored = self._stored.chunks or (1,) * len(self._layout)
         least = [stored[self._layout.index(axis)] for axis in self.axes]
-        chunks = tuple(1 if axis in "TC" else "auto" for axis in self.axes)
+        by_plane = self._stored.chunks and "Z" in self.axes and least[self.axes.index("Z")] == 1
+        # Where each plane is stored on its own, showing one must not read its neighbours.
+        single = "TCZ" if by_plane else "TC"
+        chunks = tuple(1 if axis in single else "auto" for axis in self.axes)
         chunks = dask.array.core.normalize_chunks(
             chunks, self.shape, limit=2**25, dtype=self.dtype, previous_chunks=tuple(least)
         )

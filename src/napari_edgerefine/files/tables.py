@@ -111,8 +111,21 @@ def _named_coordinates(table: Table) -> list[int]:
             raise InputError(f"The columns {names} name the same axis. Remove one.")
         if found[1] and (found[0] or found[2]):
             return [columns[0] for columns in found if columns]
-    if lone := [table.name(i) for pattern in _COORDINATES[0] for i in table.columns_named(pattern)]:
+    if pair := _differing_in_the_axis([name.lower() for name in table.header]):
+        return pair
+    patterns = [pattern for family in _COORDINATES for pattern in family]
+    if lone := [table.name(index) for each in patterns for index in table.columns_named(each)]:
         raise InputError(f"The header names {lone[0]!r} without both x and y. Name every axis.")
+    return []
+
+
+def _differing_in_the_axis(names: list[str]) -> list[int]:
+    """The first columns whose names are alike but for the letters x, y and z, such as cx and cy."""
+    for name in names:
+        for letter in re.finditer("x", name):
+            z, y = (name[: letter.start()] + axis + name[letter.end() :] for axis in "zy")
+            if y in names:
+                return [names.index(each) for each in (z, y, name) if each in names]
     return []
 
 

@@ -16,7 +16,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import formats
 from napari_edgerefine.files.formats.scanner_files import voxel_beside
 from napari_edgerefine.files.formats.stored import Stored, choose_part
-from napari_edgerefine.files.reading import reading
+from napari_edgerefine.files.reading import SeveralArrays, reading
 
 _SLICE_SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
 _NUMBERS = re.compile(r"(\d+)", re.ASCII)
@@ -28,6 +28,9 @@ def describe(path: Path, part: str | None) -> Stored:
     """`path` is the folder, or the scanner's file in it. `part` is a name such as `rock_#.tif`."""
     folder = path if path.is_dir() else path.parent
     files = [file for file in folder.iterdir() if not file.name.startswith(".")]
+    companions = [file for file in files if file.name.lower().endswith(".companion.ome")]
+    if len(companions) == 1:
+        return formats.describe(companions[0], part)
     pictures = [file for file in files if file.name.lower().endswith(_SLICE_SUFFIXES)]
     series = _series([file for file in pictures if not _PREVIEW.search(file.name)] or pictures)
     if own := [name for name in series if path != folder and name.startswith(path.stem)]:
@@ -110,7 +113,10 @@ def _even_step(numbered: list[tuple[int, Path]]) -> int:
 
 def _slice(file: Path) -> Stored:
     with reading(file, formats.title(file)):
-        stored = formats.describe(file, None)
+        try:
+            stored = formats.describe(file, None)
+        except SeveralArrays:
+            raise InputError("This holds several images, so it is not one slice.") from None
         axes = stored.axes or "?" * len(stored.shape)
         if axes not in ("??", "YX", "YXS"):
             raise InputError(

@@ -32,7 +32,7 @@ def describe(path: Path, part: str | None) -> Stored:
         if part is None and _is_written_page_by_page(tiff):
             index, stored = 0, _pages(path, tiff)
         else:
-            index = int(choose_part([str(n) for n in range(len(tiff.series))], part))
+            index = int(choose_part(_series_names(tiff, part), part))
             stored = _series(path, options, tiff, index)
         page = tiff.series[index].keyframe
         if page.compression not in tifffile.TIFF.DECOMPRESSORS:
@@ -66,6 +66,12 @@ def _with_companion(path: Path) -> tuple[Path, dict[str, Any], tuple[str, ...]]:
         note = f"{name}, which holds the axes and the voxel size, is missing; set the spacing."
         return path, {"is_ome": False}, (note,)
     return path, {"omexml": ome_tiff.description_in(path.parent / name)}, ()
+
+
+def _series_names(tiff: Any, part: str | None) -> list[str]:
+    """A thumbnail counts only if it is asked for."""
+    reduced = [part is None and series.keyframe.is_reduced for series in tiff.series]
+    return [str(index) for index, small in enumerate(reduced) if not small or all(reduced)]
 
 
 def _is_written_page_by_page(tiff: Any) -> bool:
