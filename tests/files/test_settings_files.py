@@ -105,3 +105,11 @@ def test_every_option_that_is_a_length_is_known_as_one():
     hints = [item for kind in registry.available().values() for item in kind.hints().items()]
     lengths = {name for name, hint in hints if any(mark in hint.help.lower() for mark in marks)}
     assert {"sigma", "pitch", "absorption"} <= lengths <= set(LENGTH_POWERS)
+
+
+def test_an_uncalibrated_run_of_the_first_release_is_in_pixels(tmp_path):
+    settings = Settings(physics=BlurPhysics(psf="gaussian", sigma=2.0))
+    (tmp_path / "settings.json").write_text(settings.to_json())
+    assert load_settings(tmp_path).on((0.1, 0.1), "µm").settings.physics.sigma == 2
+    (tmp_path / "run.json").write_text("{}")
+    assert load_settings(tmp_path).on((0.1, 0.1), "µm").settings.physics.sigma == 0.2

@@ -16,7 +16,7 @@ from napari_edgerefine.files import atomic
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.placement import place_zarr_images
 from napari_edgerefine.files.reading import AnyPath, reading
-from napari_edgerefine.files.saved import runs
+from napari_edgerefine.files.saved import manifest, runs
 from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.memory import available_bytes, estimate_bytes
 from napari_edgerefine.progress import Job, Progress, portion
@@ -133,7 +133,7 @@ def tiled_steps(
         masked = sum(glance.masked for glance in glances)
         report = write_conclusion(workspace, volume, layout, context, masked)
         place_zarr_images(workspace.folder, inputs, context.spacing, context.unit)
-        record = {**runs.stamp(report), **plan, "sources": dict(inputs.sources)}
+        record = {**manifest.stamp(report), **plan, "sources": dict(inputs.sources)}
         atomic.write_text(workspace.folder / runs.MANIFEST, to_json(record), overwrite=True)
         workspace.publish(folder, accepted=report.accepted, overwrite=overwrite)
     return TiledRun(report, folder)
@@ -194,7 +194,7 @@ def _require_resources(volume: Volume, layout: Layout, tiling: Tiling, folder: P
 
 def _plan(volume: Volume, layout: Layout, checksums: dict[str, str]) -> dict[str, Any]:
     """All that decides the result, as it reads back from JSON."""
-    plan = {**runs.identity(volume.settings, volume.inputs, checksums), "tiles": asdict(layout)}
+    plan = {**manifest.identity(volume.settings, volume.inputs, checksums), "tiles": asdict(layout)}
     plain: dict[str, Any] = json.loads(to_json(plan))
     return plain
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.saved.runs import checksums
+from napari_edgerefine.files.saved.manifest import checksums
 from napari_edgerefine.progress import Job, Progress
 from napari_edgerefine.tiling.layout import Tile
 from napari_edgerefine.tiling.volume import Volume, measured

@@ -42,7 +42,7 @@ def describe(path: Path, part: str | None) -> Stored:
 
         return dicom.describe_files(sorted(dicom_files, key=_natural), part)
     raise InputError(
-        f"There are no numbered slices (TIFF, PNG, BMP, JPEG) and no DICOM files in {folder.name}."
+        "There are no numbered slices (TIFF, PNG, BMP, JPEG) and no DICOM files in this folder."
     )
 
 

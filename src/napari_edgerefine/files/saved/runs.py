@@ -1,15 +1,11 @@
 """Saved runs: a folder with the result, the report, the settings and the inputs."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-import pydantic
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
@@ -17,12 +13,20 @@ from napari_edgerefine.files import atomic
 from napari_edgerefine.files.images import read_image, write_image
 from napari_edgerefine.files.placement import image_keywords
 from napari_edgerefine.files.reading import AnyPath, FileError, reading
+from napari_edgerefine.files.saved.manifest import (
+    Manifest,
+    arrays_of,
+    checksum,
+    checksums,
+    identity,
+    json_checksum,
+    stamp,
+)
 from napari_edgerefine.files.saved.ownership import marked as marked
 from napari_edgerefine.files.saved.ownership import write_listing, written_files
 from napari_edgerefine.files.saved.records import recovered_stacks, report_from
 from napari_edgerefine.files.saved.settings_files import (
     SETTINGS_NAME,
-    Spacing,
     read_json,
     settings_text,
     taken_by,
@@ -31,36 +35,16 @@ from napari_edgerefine.files.saved.settings_files import (
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.refinement.run import Outcome
-from napari_edgerefine.settings import FORMAT, Inputs, Settings, require_format, to_json
+from napari_edgerefine.settings import Inputs, Settings, require_format, to_json
 
 MANIFEST = "run.json"
-_INPUTS = ("data", "smooth", "mask", "support", "noise", "truth")
 #: Results with one field per phase or per interface.
 _STACKS = ("shares", "level_functions")
 # Other programs write a run.json too. An empty `inputs` gets lost in archives.
 _MARKS = ("inputs", "fit.ome.zarr")
 _REPORTS = ("report.md", "report.json", "report.html")
-_Name = Annotated[str, pydantic.Field(pattern=r"^[\w-]+$")]
 _DESCRIPTIONS = {"spacing", "unit", "attachment_spacings", "notes", "sources", "view"}
 _CHANGED = "This has changed since the run was saved. Restore it, or make the run again."
-
-
-class Manifest(pydantic.BaseModel, extra="forbid"):
-    """The content of run.json. Checksums are SHA-256; see `checksum`."""
-
-    format: int
-    version: str
-    accepted: bool
-    settings: dict[str, Any]
-    spacing: Spacing | None
-    unit: str | None
-    attachment_spacings: dict[_Name, Spacing]
-    notes: tuple[str, ...]
-    sources: dict[str, str]
-    view: dict[str, Any]
-    inputs: dict[_Name, str]
-    attachments: dict[_Name, str]
-    results: dict[_Name, str]
 
 
 def is_run(path: AnyPath) -> bool:
@@ -195,7 +179,7 @@ def read_report(folder: Path, expected: str | None = None) -> Report:
     file = folder / "report.json"
     with reading(file, "a report"):
         values = read_json(file)
-        if expected is not None and _json_checksum(values) != expected:
+        if expected is not None and json_checksum(values) != expected:
             raise InputError(_CHANGED)
         return report_from(values)
 
@@ -226,44 +210,12 @@ def holds_data_of(folder: Path, inputs: Inputs) -> bool:
     return isinstance(inputs.data, np.ndarray) and saved == checksum(inputs.data)
 
 
-def checksum(values: Array) -> str:
-    """SHA-256 of an array's entries as little-endian bytes in C order."""
-    entries = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
-    return hashlib.sha256(entries.data).hexdigest()
-
-
-def checksums(arrays: Mapping[str, Array]) -> dict[str, str]:
-    return {name: checksum(np.asarray(values)) for name, values in arrays.items()}
-
-
-def arrays_of(inputs: Inputs) -> dict[str, Array]:
-    present = {name: getattr(inputs, name) for name in _INPUTS}
-    return {name: np.asarray(values) for name, values in present.items() if values is not None}
-
-
-def identity(settings: Settings, inputs: Inputs, arrays: Mapping[str, str]) -> dict[str, Any]:
-    """All that decides the result of a run, given the checksums of its `arrays`."""
-    return {
-        "version": version("napari-edgerefine"),
-        "settings": settings.to_dict(),
-        "spacing": inputs.spacing,
-        "unit": inputs.unit,
-        "inputs": dict(arrays),
-        "attachments": checksums(taken_by(settings.physics, inputs.attachments)),
-        "attachment_spacings": dict(inputs.attachment_spacings),
-    }
-
-
-def stamp(report: Report) -> dict[str, Any]:
-    return {"format": FORMAT, "accepted": report.accepted}
-
-
 def _manifest(run: Run) -> Manifest:
     report, inputs = run.outcome.report, run.inputs
     return Manifest(
         **stamp(report),
         **identity(run.settings, inputs, checksums(arrays_of(inputs))),
-        results={**checksums(_results(run.outcome)), "report": _json_checksum(report.to_dict())},
+        results={**checksums(_results(run.outcome)), "report": json_checksum(report.to_dict())},
         notes=inputs.notes,
         sources=dict(inputs.sources),
         view=dict(inputs.view),
@@ -291,11 +243,6 @@ def _checked(file: Path, expected: str) -> Array:
         if checksum(values) != expected:
             raise InputError(_CHANGED)
         return np.asarray(values)
-
-
-def _json_checksum(values: Mapping[str, Any]) -> str:
-    """Blind to layout and line ends, which version control may change."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def run_folder(path: AnyPath) -> Path:

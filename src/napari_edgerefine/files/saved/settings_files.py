@@ -119,14 +119,19 @@ def settings_text(settings: Settings, setting: Setting | None, files: Mapping[st
         return settings.to_json()
     if settings.spacing is None and setting.spacing is not None:
         settings = settings.replace(spacing=setting.spacing, unit=setting.unit)
-    elif settings.spacing is None and settings.physics.data_on_grid and settings.unit is None:
-        # The widths are in pixels, and stay so on a calibrated image.
-        settings = settings.replace(spacing=(1.0,) * setting.data.ndim)
+    settings = _marked_if_in_pixels(settings, setting.data.ndim)
     references = {
         key: {"file": name, "spacing": setting.attachment_spacings.get(key)}
         for key, name in files.items()
     }
     return to_json({**settings.to_dict(), "attachments": references})
+
+
+def _marked_if_in_pixels(settings: Settings, ndim: int) -> Settings:
+    """Widths that were tuned without a calibration stay in pixels on a calibrated image."""
+    uncalibrated = settings.spacing is None and settings.unit is None
+    in_pixels = uncalibrated and settings.physics.data_on_grid
+    return settings.replace(spacing=(1.0,) * ndim) if in_pixels else settings
 
 
 def load_settings(path: AnyPath) -> Recipe:
@@ -137,6 +142,9 @@ def load_settings(path: AnyPath) -> Recipe:
         references = validated(_References, values).attachments
         values.pop("attachments", None)
         settings = Settings.from_dict(values)
+        if file.name == SETTINGS_NAME and file.with_name("run.json").exists():
+            # The runs of version 0.1.0 do not say that their widths are in pixels.
+            settings = _marked_if_in_pixels(settings, 1)
         attached = {}
         for key, reference in references.items():
             found = read_attachment(settings.physics, key, file.parent / reference.file)
