@@ -181,3 +181,9 @@ def test_rows_wait_while_the_summary_cannot_take_them(tmp_path, items, monkeypat
     finish(batch_steps(items[:1], tmp_path))
     assert [row["item"] for row in summary(tmp_path)] == ["a", "b", "c"]
     assert not (tmp_path / PENDING).exists()
+
+
+def test_a_corrected_path_replaces_its_error_row(tmp_path, items, blurred_ball):
+    finish(batch_steps([Item("a", lambda: 1 / 0, "/mondy/a")], tmp_path))
+    finish(batch_steps([item("a", blurred_ball(), source="/monday/a")], tmp_path))
+    assert [(row["folder"], row["status"]) for row in summary(tmp_path)] == [("a", "accepted")]

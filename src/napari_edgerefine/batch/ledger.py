@@ -29,6 +29,10 @@ class _Entry(pydantic.BaseModel):
     row: list[Cell] = []
     pending: bool = False
 
+    @property
+    def failed(self) -> bool:
+        return self.row[2:3] == ["error"]
+
 
 _ENTRIES = pydantic.TypeAdapter(dict[str, _Entry])
 
@@ -85,8 +89,9 @@ class Ledger:
         return None
 
     def _free_folder(self, entries: dict[str, _Entry], name: str) -> str:
-        """Folders differ even where case does not count."""
-        taken = {SUMMARY, PENDING, *(folder.casefold() for folder in entries)}
+        """Folders differ even where case does not count. A mistyped path gives its name back."""
+        used = [key for key, e in entries.items() if e.source in self.sources or not e.failed]
+        taken = {SUMMARY, PENDING, *(folder.casefold() for folder in used)}
         names = (f"{name}~{number}" if number > 1 else name for number in itertools.count(1))
         return next(each for each in names if each.casefold() not in taken)
 

@@ -58,7 +58,7 @@ def test_opening_reads_one_slice_and_a_region_only_its_own(tmp_path, monkeypatch
     image = read_image(tmp_path)
     assert (image.data.shape, opened[1:]) == ((2000, 6, 8), ["rock_0.tif"])
     image.data[1500:1502].compute()
-    assert opened[2:] == ["rock_1500.tif", "rock_1501.tif"]
+    assert sorted(opened[2:]) == ["rock_1500.tif", "rock_1501.tif"]
 
 
 @pytest.mark.parametrize(

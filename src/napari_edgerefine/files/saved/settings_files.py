@@ -119,7 +119,7 @@ def settings_text(settings: Settings, setting: Setting | None, files: Mapping[st
         return settings.to_json()
     if settings.spacing is None and setting.spacing is not None:
         settings = settings.replace(spacing=setting.spacing, unit=setting.unit)
-    settings = _marked_if_in_pixels(settings, setting.data.ndim)
+    settings = _marked_if_in_pixels(settings, len(setting.data.shape))
     references = {
         key: {"file": name, "spacing": setting.attachment_spacings.get(key)}
         for key, name in files.items()
