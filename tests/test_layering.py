@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,22 @@ def test_importing_loads_neither_torch_nor_qt(code):
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True
     )
     assert printed.stdout.strip() == "[]"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and for type checking count too."""
+    names = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in MODULES}
+    graph = {
+        name: {
+            target
+            for library, *parts in imports(path)
+            for target in (".".join(parts), ".".join(parts[:-1]))
+            if library == "napari_edgerefine" and target in names
+        }
+        for name, path in names.items()
+    }
+    assert "refinement.run" in graph["pipeline"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_generic_code_names_no_physics():

@@ -117,8 +117,7 @@ class Objective:
             if misfit.preconditioner or not (misfit := misfit.preconditioned()).preconditioner:
                 return None
         block = math.prod(factors)
-        # What a short arc leaves open is settled on the coarse grids or not at all.
-        growth = 1.0 if block == 1 else 2.0 if misfit.operator.projects else 1.3
+        growth = 1.0 if block == 1 else misfit.operator.effort().patience
         coarse = Objective(
             misfit,
             shrink(self.anchor, factors),

@@ -27,6 +27,7 @@ from napari_edgerefine.problem import Problem
 #: enough to flatten the noise itself.
 TV_LEAST, TV_MOST = 0.17, 0.8
 #: What a voxel face of a full-contrast edge plausibly costs, in half squared noise deviations.
+#: Without this, very noisy scenes lose 1.4 dB.
 TV_PLAUSIBLE = 0.9
 
 

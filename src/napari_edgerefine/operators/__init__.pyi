@@ -2,6 +2,7 @@ from . import registry as registry
 from .acoustics.photoacoustics import Photoacoustics as Photoacoustics
 from .acoustics.photoacoustics import PhotoacousticsPhysics as PhotoacousticsPhysics
 from .base import Coarse as Coarse
+from .base import Effort as Effort
 from .base import LinearOperator as LinearOperator
 from .base import Operator as Operator
 from .blur.form import BlurPhysics as BlurPhysics

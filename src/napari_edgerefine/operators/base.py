@@ -19,6 +19,18 @@ Parameters: TypeAlias = dict[str, tuple[float, ...]]
 Response: TypeAlias = Literal["none", "linear", "hardening"]
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How hard the priors must work to fill in what the data leave open."""
+
+    #: Multiplies the steps of a fit from scratch.
+    steps: float = 1.0
+    #: Multiplies them again on each coarser grid.
+    patience: float = 1.3
+    #: The pull to the phase values in the level set's start, over that of total variation.
+    wells: float = 0.25
+
+
 class Operator(ABC):
     """Maps a field of `shape` to data of `data_shape`.
 
@@ -39,8 +51,6 @@ class Operator(ABC):
     response: Response = "none"
     #: True for a linear map without negative entries, whose row sums then bound its norm.
     nonnegative: bool = False
-    #: True for line integrals, with the detector along the last axis of the data.
-    projects: bool = False
     #: Sentences for the report on what was done to the user's input.
     notes: tuple[str, ...] = ()
     #: False where the data are the field itself, so that a verdict checks no physics.
@@ -94,6 +104,9 @@ class Operator(ABC):
     def directions_seen(self) -> float:
         """The share of all directions in which an edge can leave a trace in the data."""
         return 1.0
+
+    def effort(self) -> Effort:
+        return Effort()
 
     def margin(self) -> tuple[int | None, ...]:
         """Per axis, how many voxels away a voxel is still felt; None where that is unlimited."""

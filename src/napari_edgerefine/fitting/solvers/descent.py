@@ -20,7 +20,7 @@ from napari_edgerefine.progress import Job, Progress
 STRETCH = 20
 #: The descent has settled once a stretch moves the field by less than this share of its spread.
 SETTLED = 0.004
-#: A force that has turned back by this share of the last one shows too long a step.
+#: A gradient that has turned back by this share of the last one shows too long a step.
 SWING = 0.5
 
 
@@ -122,7 +122,7 @@ class Momentum:
 
 
 class Damper:
-    """Shortens the steps for good whenever the force swings round, which only too long a step does.
+    """Shortens the steps for good whenever the gradient turns back, as after too long a step.
 
     Step sizes come from the curvature at the start, and that grows where new interfaces open. The
     first axis counts unknowns that are damped on their own.
@@ -132,11 +132,11 @@ class Damper:
         self._share: torch.Tensor | float = 1.0
         self._last: tuple[torch.Tensor, torch.Tensor] | None = None
 
-    def step(self, force: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
-        move, axes = force * sizes, tuple(range(1, force.ndim))
+    def step(self, gradient: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+        move, axes = gradient * sizes, tuple(range(1, gradient.ndim))
         if self._last is not None:
-            last_force, last_size = self._last
-            swung = (move * last_force).sum(axes, keepdim=True) < -SWING * last_size
+            last_gradient, last_size = self._last
+            swung = (move * last_gradient).sum(axes, keepdim=True) < -SWING * last_size
             self._share = (torch.where(swung, 0.8, 1.0) * self._share).clamp_(min=0.02)
-        self._last = force, (move * force).sum(axes, keepdim=True)
+        self._last = gradient, (move * gradient).sum(axes, keepdim=True)
         return move.mul_(self._share)

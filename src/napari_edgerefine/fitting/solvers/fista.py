@@ -94,7 +94,7 @@ def step_budget(objective: Objective) -> int:
     """Steps for a descent from scratch.
 
     An accelerated descent needs about the square root of the condition number, here the ratio of
-    the data's stiffness to the penalty that takes over where the data see nothing.
+    the Lipschitz bound to the penalty that takes over where the data see nothing.
     """
     if objective.nonlinear:
         return quasi_newton.for_grid(quasi_newton.STEPS, objective)
@@ -102,8 +102,7 @@ def step_budget(objective: Objective) -> int:
         return step_budget(objective.coarser[0])
     penalty = objective.tv / min(objective.sides)
     ratio = float(objective.lipschitz.mean()) / penalty if penalty else math.inf
-    # What projections miss, they miss altogether, and there the penalty has far to go.
-    factor = STEP_FACTOR * (3 if objective.misfit.operator.projects else 1)
+    factor = STEP_FACTOR * objective.misfit.operator.effort().steps
     return round(min(max(factor * math.sqrt(ratio), FEWEST_STEPS), MOST_STEPS))
 
 

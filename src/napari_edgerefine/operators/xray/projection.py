@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array, Shape, field_shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.base import Coarse, Operator, Parameters, Pullback
+from napari_edgerefine.operators.base import Coarse, Effort, Operator, Parameters, Pullback
 from napari_edgerefine.operators.explicit import ExplicitOperator
 from napari_edgerefine.operators.xray.angles import Coverage, checked_angles
 from napari_edgerefine.operators.xray.geometry import Geometry
@@ -34,7 +34,7 @@ class Projection(ExplicitOperator):
     """Line integrals, as `(views, bins)` or `(views, slices, bins)`."""
 
     response = "hardening"
-    nonnegative = projects = True
+    nonnegative = True
     natural_bounds = (0.0, None)
     spacing: tuple[float, ...]
     geometry: Geometry
@@ -164,6 +164,14 @@ class Projection(ExplicitOperator):
     def directions_seen(self) -> float:
         directions = np.sort(self.angles_deg % 180)
         return 1 - float(np.diff(directions, append=directions[0] + 180).max()) / 180
+
+    def effort(self) -> Effort:
+        """What the views miss is smeared far, and is settled on the coarse grids or not at all.
+
+        From a very short arc the start is mostly a guess, which strong wells would lock in.
+        """
+        wells = np.interp(self.directions_seen(), (0.2, 0.33), (Effort.wells, 2.0))
+        return Effort(steps=3.0, patience=2.0, wells=float(wells))
 
     def margin(self) -> tuple[int | None, ...]:
         return (0, None, None)[-len(self.shape) :]

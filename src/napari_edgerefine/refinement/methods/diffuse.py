@@ -9,10 +9,8 @@ from napari_edgerefine.fitting.grids import smoothed, smoothstep
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.solvers.descent import Momentum
 from napari_edgerefine.fitting.solvers.fista import FISTA
+from napari_edgerefine.refinement.methods.tuning import FOLLOW
 from napari_edgerefine.refinement.phases.interfaces import FINAL_RAMP, voxel_distances
-
-#: How quickly a phase value follows the voxels that it holds on their springs.
-FOLLOW = 0.15
 
 
 class DiffuseInterfaces(FISTA):

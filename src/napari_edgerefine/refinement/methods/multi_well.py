@@ -11,18 +11,10 @@ from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.solvers.descent import Momentum
 from napari_edgerefine.fitting.solvers.fista import FISTA, coarse_to_fine
 from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
 
-#: The penalty starts at 1 % of its weight, where the problem is still as good as convex.
-FIRST_WEIGHT = 0.01
-RAMP_STEPS = 60
 VALUE_STEP = 0.3
-#: A wider range of values always fits better, and says less. So the range starts too narrow, and
-#: the data must push it open against total variation.
-FIRST_RANGE = 0.8
-#: With little noise that pull is too weak to withstand model error, so projections add this share
-#: of their stiffness to it.
-PRESSURE = 2.5e-4
 
 
 class MultiWell(FISTA):
@@ -43,7 +35,9 @@ class MultiWell(FISTA):
         self.warm_up = warm_up
         self._pressure = 1.0
         if objective.misfit.preconditioner is not None and objective.tv:
-            extra = PRESSURE * float(objective.lipschitz) * min(objective.sides) / objective.tv
+            extra = (
+                tuning.PRESSURE * float(objective.lipschitz) * min(objective.sides) / objective.tv
+            )
             self._pressure += min(extra, 10.0)
         self._learned, self._weight, self._steps = learned, weight, 0
 
@@ -61,7 +55,9 @@ class MultiWell(FISTA):
         pull = torch.lerp(pull, torch.dot(gradient.ravel(), shares.ravel()), self._pressure)
         self._learn_values(total - pull, pull)
         self._steps += 1
-        weight = self._weight * FIRST_WEIGHT ** max(1 - self._steps / max(self.warm_up, 1), 0)
+        weight = self._weight * tuning.FIRST_WEIGHT ** max(
+            1 - self._steps / max(self.warm_up, 1), 0
+        )
         product, slope = _product(shares, (values[1:-1] - values[0]) / contrast)
         gradient.addcmul_(product, slope, value=2 * weight)
         lipschitz = self.objective.lipschitz * contrast.abs().clamp(min=1.0)
@@ -98,15 +94,13 @@ def fit_wells(
     first = task.value_tensor()
     # The value of the rarer outer phase is the uncertain one.
     rare, inner = (-1, -2) if task.smooth.mean() < first.mean() else (0, 1)
-    if task.objective.misfit.operator.projects:
-        rare, inner = -1, -2  # The lower one is mostly air, which the data fix well.
-    first[rare] = torch.lerp(first[rare], first[inner], learned[rare] * (1 - FIRST_RANGE))
+    first[rare] = torch.lerp(first[rare], first[inner], learned[rare] * (1 - tuning.FIRST_RANGE))
 
     def build(level: Objective, start: torch.Tensor, previous: MultiWell | None) -> MultiWell:
         # The wells keep their balance with total variation, measured in this grid's voxels.
         scaled = per_volume * math.prod(level.sides) / min(level.sides)
         if previous is None:
-            warm_up = round(min(RAMP_STEPS, steps // 2) * level.patience)
+            warm_up = round(min(tuning.RAMP_STEPS, steps // 2) * level.patience)
             return MultiWell(level, start, first, learned, scaled, warm_up)
         return MultiWell(level, start, previous.values.value, learned, scaled, 0)
 

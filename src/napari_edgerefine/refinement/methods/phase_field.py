@@ -10,16 +10,11 @@ from napari_edgerefine.fitting.solvers.descent import descend
 from napari_edgerefine.fitting.solvers.quasi_newton import QuasiNewton, Unknown
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Candidate, PhaseMethod, Task, nearest_phases
 from napari_edgerefine.refinement.methods.diffuse import DiffuseInterfaces
 from napari_edgerefine.refinement.methods.level_set import nonlinear
 from napari_edgerefine.refinement.methods.multi_well import fit_wells, steepest_slope, well_energy
-
-#: Wells that pull harder than this many times total variation pin interfaces to the grid.
-STRONGEST = 1.0
-#: The pull towards smooth interfaces, over the weight of total variation.
-SPRING = 12.0
-REGULAR_STEPS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +46,7 @@ class PhaseField(PhaseMethod):
     def sharpen(self, task: Task) -> Job[Candidate]:
         weight = task.penalty_budget() / max(well_energy(task), 1e-6)
         if task.objective.tv:
-            weight = min(weight, STRONGEST * task.objective.tv / steepest_slope(task))
+            weight = min(weight, tuning.STRONGEST * task.objective.tv / steepest_slope(task))
         steps = self.steps or 2 * self.budget(task)
         if task.objective.nonlinear:
             return (yield from self._search(task, self.strength * weight, steps))
@@ -60,9 +55,15 @@ class PhaseField(PhaseMethod):
         field, values, objective = wells.result(), wells.values.value, task.objective
         if self.regular and bool((values.diff() > 0).all()):
             model = DiffuseInterfaces(
-                objective, field, values, self.learned(task), self.strength * SPRING * objective.tv
+                objective,
+                field,
+                values,
+                self.learned(task),
+                self.strength * tuning.SPRING * objective.tv,
             )
-            last = descend(model, objective.misfit, self.steps or REGULAR_STEPS, "Sharpening")
+            last = descend(
+                model, objective.misfit, self.steps or tuning.REGULAR_STEPS, "Sharpening"
+            )
             yield from portion(last, 0.5, 1.0)
             field, values = model.result(), model.values
         return nearest_phases(field, values, best)

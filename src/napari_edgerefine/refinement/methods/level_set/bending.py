@@ -5,13 +5,7 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
-
-#: The spectrum is `(1 + (k · size · LENGTH)² / ORDER) ** −ORDER`. Its heavy tail keeps corners.
-ORDER = 4.6
-LENGTH = 0.83
-#: A process of unit slope would have strength 1. A fit that takes the most likely φ rather than
-#: the mean one does best with more, and a surface needs less than a curve.
-STRENGTH = {2: 4.2, 3: 2.3}
+from napari_edgerefine.refinement.methods.tuning import LENGTH, ORDER, STRENGTH
 
 
 class BendingPrior:

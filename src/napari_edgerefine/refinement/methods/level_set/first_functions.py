@@ -6,9 +6,7 @@ from itertools import pairwise
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope, smoothed
-
-#: Parts of a free phase with less than this share of its contrast start outside it.
-FAINTEST = 0.06
+from napari_edgerefine.refinement.methods.tuning import FAINTEST
 
 
 def level_functions(

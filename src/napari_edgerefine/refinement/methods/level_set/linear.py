@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.priors import REFRESH
@@ -13,6 +11,7 @@ from napari_edgerefine.fitting.solvers.descent import Damper, Momentum, descend
 from napari_edgerefine.fitting.solvers.fista import FISTA, coarse_to_fine
 from napari_edgerefine.operators.base import Pullback
 from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
 from napari_edgerefine.refinement.methods.level_set.model import (
     RAMP,
@@ -24,24 +23,7 @@ from napari_edgerefine.refinement.methods.level_set.model import (
 from napari_edgerefine.refinement.methods.multi_well import fit_wells, steepest_slope
 from napari_edgerefine.refinement.phases.interfaces import FINAL_RAMP
 
-STEPS = 80
-INERTIA = 0.91
-#: Step sizes, as shares of the inverse curvature.
-STEP, VALUE_STEP, FREE_STEP = 0.7, 0.23, 0.7
 POWER_ITERATIONS = 6
-#: Total variation within a free phase, over that of the whole field. It makes an interface the
-#: cheaper place for a jump.
-INTERIOR = 0.3
-#: The pull of the wells in the start, over the weight of total variation. Projections need
-#: more, to draw together what the directions that they miss leave smeared out.
-WELLS, PROJECTION_WELLS = 0.25, 2.0
-#: The variance of an interface's position, in squared ramp widths, where noise gives a voxel a
-#: gradient of one. Drawing that much softer gives the least squared error.
-UNCERTAINTY = 0.38
-#: An unfinished fit leaves this much more misfit than its start without any fault in the model.
-MILD = 2.0
-#: Stiffer interfaces fit worse still, so this must not feed on itself until no phase is left.
-MOST_STIFFENING = 10.0
 
 
 def start_steps(
@@ -49,11 +31,7 @@ def start_steps(
 ) -> Job[tuple[torch.Tensor, torch.Tensor, float]]:
     """A field between the outer phase values, those values, and the best χ."""
     if not free_phases:
-        operator, pull = task.objective.misfit.operator, WELLS
-        if operator.projects:
-            pull = float(
-                np.interp(operator.directions_seen(), (0.2, 0.33), (WELLS, PROJECTION_WELLS))
-            )
+        pull = task.objective.misfit.operator.effort().wells
         weight = pull * task.objective.tv / steepest_slope(task)
         wells, best = yield from fit_wells(task, learned, weight, steps, stage)
         return wells.result(), wells.values.value, best
@@ -71,16 +49,18 @@ def start_steps(
 def fit_steps(
     model: MultiphaseLevelSet, inflation: float, steps: int | None, stage: str
 ) -> Job[None]:
-    objective, steps = model.objective, steps or STEPS
+    objective, steps = model.objective, steps or tuning.STEPS
     if not model.free:  # A free field adapts to the descent's own ramp.
-        spread = UNCERTAINTY / max(objective.noise_gradient**2, UNCERTAINTY)
+        spread = tuning.UNCERTAINTY / max(objective.noise_gradient**2, tuning.UNCERTAINTY)
         model.width = FINAL_RAMP * math.sqrt(1 + spread)
     solver = MomentumSteps(model)
     yield from portion(descend(solver, objective.misfit, steps - steps // 2, stage), 0.0, 0.5)
     # The soft start hides much of the model's error, which only shows now.
     left = objective.misfit.broad_chi(solver.result()) ** 2
-    relief = min(max(left / 0.8, 0.25), 1.0)
-    solver.scale_priors(max(min(left / (MILD * inflation), MOST_STIFFENING), relief))
+    if left < tuning.OVERRATED:
+        solver.scale_priors(max(left / tuning.OVERRATED, tuning.LEAST_SCALING))
+    elif left > tuning.MILD * inflation:
+        solver.scale_priors(min(left / (tuning.MILD * inflation), tuning.MOST_SCALING))
     yield from portion(descend(solver, objective.misfit, steps // 2, stage), 0.5, 1.0)
 
 
@@ -92,11 +72,15 @@ class MomentumSteps:
 
     def __init__(self, model: MultiphaseLevelSet) -> None:
         self._model, self._objective = model, model.objective
-        self._modes, self._values = Momentum(model.modes, INERTIA), Momentum(model.values, INERTIA)
+        self._modes, self._values = (
+            Momentum(model.modes, tuning.INERTIA),
+            Momentum(model.values, tuning.INERTIA),
+        )
         self._free = {phase: Momentum(field, 0.95) for phase, field in model.free.items()}
         self._variation = self._objective.variation(model.perimeter)
         self._interiors = {
-            phase: self._objective.variation(INTERIOR * model.perimeter) for phase in model.free
+            phase: self._objective.variation(tuning.INTERIOR * model.perimeter)
+            for phase in model.free
         }
         self._mode_damper, self._value_damper = Damper(), Damper()
         self._calls = 0
@@ -155,7 +139,7 @@ class MomentumSteps:
         # Outside its phase a free field only has to follow its neighbours, and can do so quickly.
         lipschitz = self._objective.lipschitz + self._variation.lipschitz()
         lipschitz = present.clamp_(min=0.2).mul_(lipschitz).add_(interior.lipschitz())
-        moved = torch.addcdiv(free.ahead, gradient, lipschitz, value=-FREE_STEP)
+        moved = torch.addcdiv(free.ahead, gradient, lipschitz, value=-tuning.FREE_STEP)
         if phase:
             moved.clamp_(min=values[phase - 1])
         if phase < len(values) - 1:
@@ -169,7 +153,7 @@ class MomentumSteps:
         hessian = self._objective.misfit.gauss_newton(drawn.layers.pop(0))
         shares = map(drawn.presence, range(len(model.values)))
         mass = torch.stack([hessian(share).mul_(share).sum() for share in shares])
-        self._value_steps = VALUE_STEP * model.learned / mass.clamp(min=1e-6 * mass.max())
+        self._value_steps = tuning.VALUE_STEP * model.learned / mass.clamp(min=1e-6 * mass.max())
         bands = drawn.bands
         for phase, band in enumerate(bands):
             # A free phase may have next to no contrast at its rim, and gain it later.
@@ -202,5 +186,5 @@ class MomentumSteps:
             probe = root * product(root * probe)
             if done > 1:
                 gain = torch.linalg.vector_norm(probe, dim=axes, keepdim=True)
-                bound = (bound * gain / STEP).clamp(min=1e-4 * typical)
+                bound = (bound * gain / tuning.STEP).clamp(min=1e-4 * typical)
         return bound * shape

@@ -21,30 +21,38 @@ from napari_edgerefine.refinement.methods.level_set import (
 )
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
 from napari_edgerefine.refinement.methods.level_set.model import MultiphaseLevelSet
+from napari_edgerefine.refinement.methods.tuning import FREE_BENDING, LARGEST_SIZE, PERIMETER
 from napari_edgerefine.refinement.phases.choice import Mode
 
 PLAIN_STEPS = 200
-#: The cost of a voxel face between the outer phases, in units of half a squared noise deviation.
-PERIMETER = 0.5
-#: Sizes are capped, so that one large object does not smooth the small ones away.
-LARGEST_SIZE = 10.0
-#: Total variation of a field with free phases, over the gradient of pure noise.
-FREE_TV = 0.34
-#: Its faint and thin parts need outlines that bend more easily.
-FREE_BENDING = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
 class LevelSet(PhaseMethod):
     """Phases bounded by crisp interfaces that move by fractions of a voxel.
 
-    The regular representation starts from a convex fit between the outer phase values, solved
-    from coarse to fine, in which phases can appear anywhere. It then fits one smooth function per
-    interface, and any phase may touch any other. "grid" is the plain method: one function with a
-    value per voxel, started from the smooth field, with nested phases. "neural" is the same with a
-    coordinate network.
+    The regular representation has a function `φ_j` per interface, and any phases can meet [1]::
 
-    The value of each phase in `free_phases` varies from voxel to voxel.
+        x = V₀ + H₁ · (V₁ − V₀ + H₂ · (V₂ − V₁ + …)),    H_j = H(φ_j / |∇φ_j|)
+
+    `H` is a smoothstep about a voxel wide. `V_j` is one value, or a field for the `free_phases`.
+    With the cosine coefficients `c_jk` of `φ_j`, and `φ_j` at unit slope on its interface, the fit
+    minimises::
+
+        ½ |(prediction(x) − data) / noise|² + ½ smoothness · Σ c_jk² / S_j(k) + perimeter · TV(x)
+
+    `S_j` is a Matérn spectrum [2] whose length is the interface's feature size, which makes the
+    second term a cost of bending. The start is the convex relaxation [3], in which phases can
+    appear anywhere. Linear physics then gets Nesterov steps, and nonlinear physics L-BFGS.
+
+    "grid" is the plain method: one function with a value per voxel, started from the smooth field,
+    with nested phases. "neural" is the same with a coordinate network.
+
+    References
+    ----------
+    [1] A variant of Vese and Chan, Int. J. Computer Vision 50, 271–293, 2002.
+    [2] Dunlop, Iglesias and Stuart, Statistics and Computing 27, 1555–1584, 2017.
+    [3] Chan, Esedoğlu and Nikolova, SIAM J. Applied Mathematics 66, 1632–1648, 2006.
     """
 
     key = "level_set"
@@ -107,7 +115,7 @@ class LevelSet(PhaseMethod):
             task, self.learned(task), self.free_phases, self.budget(task), "Finding the phases"
         )
         field, values, best = yield from portion(start, 0.0, 0.4)
-        # Errors of the model act like more noise, which the priors must withstand.
+        # Errors of the model act like more noise, which the priors must withstand (up to 6 dB).
         inflation = max(task.objective.misfit.broad_chi(field), 1.0) ** 2
         model, sizes = self._model(task, field, values, inflation)
         del field
@@ -131,8 +139,7 @@ class LevelSet(PhaseMethod):
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
         elif self.free_phases:
-            # Where noise has raised the problem's own weight already, twice that is too much.
-            perimeter = min(max(FREE_TV * objective.noise_gradient, objective.tv), 2 * objective.tv)
+            perimeter = 2 * objective.tv
         else:
             perimeter = PERIMETER * inflation
         bending = self.smoothness * inflation * (FREE_BENDING if self.free_phases else 1.0)

@@ -16,6 +16,7 @@ from napari_edgerefine.fitting.grids import scaled, slope, smoothstep
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.refinement.methods.base import Candidate
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
+from napari_edgerefine.refinement.methods.tuning import FLATTEST, KEEP
 from napari_edgerefine.refinement.phases.interfaces import (
     confined,
     phase_labels,
@@ -26,10 +27,6 @@ from napari_edgerefine.refinement.phases.interfaces import (
 
 #: The width of `H` in voxels: a little more than the final ramp, so as not to pin interfaces.
 RAMP = 1.5
-#: Where φ is flatter than this it is not steepened further, so new regions can still open there.
-FLATTEST = 0.62
-#: Modes are left out once they cost this share of the data's curvature at a single voxel.
-KEEP = 0.4
 
 
 @dataclass

@@ -8,6 +8,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.solvers.descent import descend
 from napari_edgerefine.fitting.solvers.quasi_newton import SOFTNESS, QuasiNewton, Unknown, for_grid
 from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
 from napari_edgerefine.refinement.methods.level_set.model import (
     RAMP,
@@ -15,14 +16,6 @@ from napari_edgerefine.refinement.methods.level_set.model import (
     ramp_scales,
     render,
 )
-
-STEPS = 80
-#: The furthest that a level function moves in one step, in voxels.
-REACH = 0.1
-#: The curvature of long waves of a level function, over that of a single voxel.
-COHERENCE = 3.0
-#: Values trade off against sizes, so they must move much further than their own curvature allows.
-VALUE_BOOST = 100.0
 
 
 def start_steps(
@@ -52,7 +45,7 @@ def fit_steps(
         return render(functions * scales, phases, objective.support).field, bending
 
     solver = QuasiNewton(objective, _unknowns(model), draw, model.perimeter)
-    yield from descend(solver, objective.misfit, steps or for_grid(STEPS, objective), stage)
+    yield from descend(solver, objective.misfit, steps or for_grid(tuning.STEPS, objective), stage)
     model.modes, model.values, *fields = solver.found()
     model.free = dict(zip(model.free, fields, strict=True))
 
@@ -65,7 +58,7 @@ def _unknowns(model: MultiphaseLevelSet) -> list[Unknown]:
     drawn = model.rendering()
     seen = misfit.gradient_of_noise(drawn.field).square_()
     band = (6 / RAMP * drawn.steps * (1 - drawn.steps)).sum(0)
-    coherent = COHERENCE * (seen * band.square()).sum() / band.count_nonzero().clamp(min=1)
+    coherent = tuning.COHERENCE * (seen * band.square()).sum() / band.count_nonzero().clamp(min=1)
     bending = (coherent * model.low_pass() + model.prior).clamp_(min=1e-12)
     hessian, shares = misfit.gauss_newton(drawn.field), map(drawn.presence, range(len(values)))
     masses = torch.stack([(hessian(share) * share).sum() for share in shares])
@@ -74,7 +67,9 @@ def _unknowns(model: MultiphaseLevelSet) -> list[Unknown]:
         masses *= values.square()
     free_metric = 1 / (seen.mean() + model.perimeter / SOFTNESS)
     return [
-        Unknown(modes, 1 / bending, reach=REACH * math.sqrt(seen.numel())),
-        Unknown(values.clamp(*misfit.bounds), VALUE_BOOST * model.learned / masses, misfit.bounds),
+        Unknown(modes, 1 / bending, reach=tuning.REACH * math.sqrt(seen.numel())),
+        Unknown(
+            values.clamp(*misfit.bounds), tuning.VALUE_BOOST * model.learned / masses, misfit.bounds
+        ),
         *(Unknown(free, free_metric, misfit.bounds) for free in model.free.values()),
     ]
