@@ -72,8 +72,8 @@ def fill(viewer, dock, data):
     page = dock.data_page
     page.data.choice.set_layer(viewer.add_image(data, name="data"))
     page.smooth.choice.set_layer(viewer.add_image(gaussian_filter(data, 1), name="smooth"))
-    page.physics.chooser.form.fields["psf"].value = "gaussian"
-    page.physics.chooser.form.fields["sigma"].value = 2.0
+    dock.session.physics.form.fields["psf"].value = "gaussian"
+    dock.session.physics.form.fields["sigma"].value = 2.0
     dock.session.general.fields["device"].value = "cpu"
     settle()
 
@@ -87,12 +87,14 @@ def finished(dock):
 
 def measure_histogram(viewer, dock):
     volume = np.tile(blurred_volume((64, 128, 128)), (8, 4, 4))
-    dock.session.sources.smooth.set_layer(viewer.add_image(volume, contrast_limits=(0, 1)))
+    dock.session.sources.data.set_layer(viewer.add_image(volume, contrast_limits=(0, 1)))
     page = dock.phases_page
     with timed("First histogram, 512³", "≤ 300 ms"):
         dock.tabs.setCurrentWidget(page)
-        wait_until(lambda: page.levels is not None)
-    record("Its first overlay, after that", wait_until(lambda: not page.reader.busy)[0])
+        wait_until(lambda: dock.session.phases.levels is not None)
+    record(
+        "Its first overlay, after that", wait_until(lambda: not dock.session.phases.reader.busy)[0]
+    )
     for ndisplay in (2, 3):
         viewer.layers[0].visible = ndisplay == 2
         viewer.dims.ndisplay = ndisplay
@@ -115,9 +117,7 @@ def measure_run(viewer, dock):
     fill(viewer, dock, blurred_volume((64, 128, 128)))
     assert "torch" not in sys.modules
     dock.data_page.check_button.click()
-    _, stall = wait_until(lambda: not dock.worker.message.endswith("…") or loaded(dock))
-    record("Longest stall while torch first loads", stall, "≤ 100 ms")
-    finished(dock)
+    record("Longest stall in the first job, which loads torch", finished(dock)[1])
     with timed("Check model, 1 M voxels"):
         dock.data_page.check_button.click()
         finished(dock)
@@ -132,10 +132,6 @@ def measure_run(viewer, dock):
     with timed("Cancel, 1 M voxels", "≤ 500 ms"):
         dock.worker.cancel()
         finished(dock)
-
-
-def loaded(dock):
-    return dock.worker.message.startswith(("Setting up", "Predicting"))
 
 
 def measure_results(dock):

@@ -35,9 +35,10 @@ def shoot(dock, name):
         pause()
     if dock.worker.tone == "error":
         raise RuntimeError(dock.worker.message)
-    dock.viewer.status = dock.viewer.help = ""
+    viewer = dock.session.viewer
+    viewer.status = viewer.help = ""
     pause()
-    picture = Image.fromarray(dock.viewer.screenshot(canvas_only=False, flash=False)[..., :3])
+    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)[..., :3])
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(IMAGES / name, optimize=True)
 
 
@@ -55,7 +56,6 @@ def main():
 
     open_sample(viewer, "ct", "dark")
     run(dock)
-    dock.result_page.difference_box.click()
     shoot(dock, "dock.png")
 
     open_sample(viewer, "blur2d", "light")
@@ -65,7 +65,7 @@ def main():
     dock.phases_page.preview_box.click()
     shoot(dock, "dock-phases.png")
     dock.phases_page.preview_box.click()
-    dock.phases_page.set_phases(Phases.of((None, 0.7), fixed=(1,)))
+    dock.session.phases.set(Phases.of((None, 0.7), fixed=(1,)))
     run(dock)
     assert not dock.session.results.run.outcome.accepted
     shoot(dock, "dock-refused.png")

@@ -1,3 +1,4 @@
+import functools
 import gc
 import threading
 from types import SimpleNamespace
@@ -87,6 +88,7 @@ def answer(monkeypatch):
     def set_answer(path):
         for name in ("getOpenFileName", "getSaveFileName"):
             monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(path)], ""))
         monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
         return path
 
@@ -104,3 +106,30 @@ def enter(qtbot):
         qtbot.keyClick(edit, Qt.Key.Key_Return)
 
     return type_text
+
+
+@pytest.fixture
+def installed(viewer):
+    """napari's fixtures hide every plugin."""
+    from npe2 import PluginManager, PluginManifest
+
+    if "napari-edgerefine" not in PluginManager.instance():
+        PluginManager.instance().register(PluginManifest.from_distribution("napari-edgerefine"))
+
+
+@pytest.fixture(scope="session")
+def _simulated():
+    from napari_edgerefine.samples import catalogue
+
+    return functools.cache(catalogue.load)
+
+
+@pytest.fixture
+def quick_samples(installed, _simulated, monkeypatch):
+    """Samples are simulated once, and start from their blurred truth: a reconstruction is slow."""
+    from napari_edgerefine.samples import catalogue
+    from napari_edgerefine.samples.sample import Sample
+
+    monkeypatch.setattr(catalogue, "load", _simulated)
+    monkeypatch.setattr(Sample, "smooth", property(lambda one: gaussian_filter(one.truth, 0.7)))
+    return catalogue

@@ -1,7 +1,6 @@
 """Samples, scans, saved runs, series and tiles, through the window."""
 
 import csv
-import functools
 import json
 
 import dask.array as da
@@ -10,60 +9,24 @@ import numpy as np
 import pytest
 import scipy.io
 import tifffile
-from npe2 import PluginManager, PluginManifest
+from npe2 import PluginManager
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent
 from scipy.ndimage import gaussian_filter
 
 from napari_edgerefine import memory, operators
-from napari_edgerefine.samples import catalogue
-from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.widgets.refine.dock import find_dock
 
 PLUGIN = "napari-edgerefine"
 
 
-@pytest.fixture(autouse=True)
-def installed(viewer):
-    if PLUGIN not in PluginManager.instance():
-        PluginManager.instance().register(PluginManifest.from_distribution(PLUGIN))
+pytestmark = pytest.mark.usefixtures("installed")
 
 
 def save(dock, title, wait):
     entries = {entry.text(): entry for entry in dock.result_page.save_menu.actions()}
     entries[title].trigger()
     return wait(dock.worker)
-
-
-def test_each_sample_fills_the_dock_with_its_own_problem(viewer, qtbot, monkeypatch):
-    monkeypatch.setattr(catalogue, "load", functools.cache(catalogue.load))
-    # Any field will do as a start here, and reconstructing seven takes long.
-    monkeypatch.setattr(Sample, "smooth", property(lambda sample: sample.truth))
-    for key in catalogue.SAMPLES:
-        viewer.open_sample(PLUGIN, key)
-        qtbot.wait(1)
-        dock, sample = find_dock(viewer), catalogue.load(key)
-        assert dock.worker.message.startswith("Ready")
-        image = "data" if sample.physics.data_on_grid else "smooth"
-        assert [layer.name for layer in viewer.layers if layer.visible] == [f"{key} {image}"]
-        assert dock.session.settings().levels == sample.levels
-        found, expected = dock.session.request().problem(), sample.problem()
-        np.testing.assert_array_equal(found.data, expected.data)
-        np.testing.assert_allclose(found.operator(sample.truth), expected.operator(sample.truth))
-        assert (found.spacing, found.unit) == (pytest.approx(expected.spacing), expected.unit)
-        viewer.layers.clear()
-    viewer.open_sample(PLUGIN, "ct")
-    dock.session.sources.data.set_layer(viewer.add_image(np.zeros((4, 4))))
-    assert dock.session.sources.smooth.layer is dock.session.sources.truth.layer is None
-
-
-@pytest.mark.usefixtures("painted")
-def test_a_sample_gives_an_accepted_result_with_one_click(viewer, wait):
-    viewer.open_sample(PLUGIN, "blur2d")
-    dock = find_dock(viewer)
-    dock.run_button.click()
-    assert wait(dock.worker).startswith("Accepted")
-    assert "PSNR" in dock.result_page.report.toPlainText()
 
 
 def test_from_a_dropped_scan_to_a_saved_report(viewer, disc, wait, answer, tmp_path):

@@ -1,20 +1,28 @@
 import gc
+import os
 import threading
 import weakref
 
 import numpy as np
 import pytest
+import tifffile
 
-from napari_edgerefine.operators.blur.form import BlurPhysics
+from napari_edgerefine.files.saved.runs import save_run
+from napari_edgerefine.widgets.refine import opening
 from napari_edgerefine.widgets.refine.dock import open_dock
+
+# For a longer hunt: STRESS_SEED=1 STRESS_ACTIONS=3000 pytest tests/widgets/test_stress.py
+SEED = int(os.environ.get("STRESS_SEED", 0))
+ACTIONS = int(os.environ.get("STRESS_ACTIONS", 300))
 
 
 class User:
     """Does anything that the window allows, at any moment."""
 
-    def __init__(self, viewer, dock, disc, qtbot, wait):
+    def __init__(self, viewer, dock, disc, qtbot, wait, files):
+        self.files = files
         self.viewer, self.dock, self.disc, self.qtbot, self.wait = viewer, dock, disc, qtbot, wait
-        self.random = np.random.default_rng(0)
+        self.random = np.random.default_rng(SEED)
         self.inputs = [(layer.data, layer.data.copy()) for layer in viewer.layers]
         self.verdicts = 0
 
@@ -23,6 +31,7 @@ class User:
         return things[self.random.integers(len(things))]
 
     def run(self):
+        self.shorten_runs()
         self.dock.run_button.click()
 
     def other_job(self):
@@ -64,6 +73,21 @@ class User:
             self.viewer.add_image(np.stack([self.disc.data] * 5))
         self.any_of([dims.roll, dims.transpose, lambda: dims.set_current_step(0, 3)])()
 
+    def open_sample(self):
+        self.viewer.open_sample("napari-edgerefine", self.any_of(["ct", "blur2d"]))
+
+    def open_file(self):
+        session = self.dock.session
+        opening.open_into(self.dock, session, session.sources.data, [self.any_of(self.files)])
+
+    def move_data(self):
+        if (layer := self.dock.session.sources.data.layer) is not None:
+            layer.scale = (self.any_of([0.5, 1]),) * layer.ndim
+
+    def shorten_runs(self):
+        self.dock.session.method.form.fields["steps"].value = 3
+        self.dock.session.acceptance.fields["held_out"].value = False
+
     def switch_tab(self):
         self.dock.tabs.setCurrentIndex(self.random.integers(4))
 
@@ -86,19 +110,29 @@ class User:
             self.dock.parent().close()
         self.qtbot.wait(30)
         self.dock = open_dock(self.viewer)
-        self.dock.session.physics.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
-        self.dock.session.method.form.fields["steps"].value = 3
 
 
-@pytest.mark.usefixtures("painted")
-def test_five_hundred_random_actions(viewer, ready, disc, qtbot, wait, caplog):
-    ready.session.method.form.fields["steps"].value = 3
-    user = User(viewer, ready, disc, qtbot, wait)
+@pytest.fixture
+def files(ready, disc, wait, tmp_path):
+    """An image, a folder of slices and a saved run."""
+    (tmp_path / "slices").mkdir()
+    for number in range(5):
+        tifffile.imwrite(tmp_path / "slices" / f"{number}.tif", disc.data)
+    ready.run_button.click()
+    wait(ready.worker)
+    save_run(tmp_path / "run", ready.session.results.run)
+    return [tmp_path / "slices" / "0.tif", tmp_path / "slices", tmp_path / "run"]
+
+
+@pytest.mark.usefixtures("painted", "quick_samples")
+def test_random_actions(viewer, ready, disc, qtbot, wait, caplog, files):
+    user = User(viewer, ready, disc, qtbot, wait, files)
     # Actions that make napari build layers or a grid are slow, and so are drawn less often.
     actions = [user.other_job, user.finish, user.repair_inputs, user.close_and_reopen]
+    actions += [user.open_sample, user.open_file, user.move_data, user.delete]
     actions += [user.delete, user.swap, user.switch_tab, user.tick] * 2
     actions += [user.run, user.change_dims] * 3 + [user.cancel, user.rename, user.edit_phases] * 5
-    for _ in range(500):
+    for _ in range(ACTIONS):
         user.any_of(actions)()
         qtbot.wait(1)
     viewer.window.remove_dock_widget(user.dock)

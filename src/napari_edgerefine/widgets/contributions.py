@@ -28,10 +28,18 @@ def get_reader(path: str | list[str]) -> Callable[[Any], Layers]:
     return _read
 
 
-def _read(path: str) -> Layers:
-    from napari_edgerefine.widgets.model.opening import file_layers
+def _read(path: str) -> list[Any]:
+    import napari
 
-    return _layers(f"Opening {Path(path).name}", partial(file_layers, Path(path)))
+    if (viewer := napari.current_viewer()) is None:
+        from napari_edgerefine.widgets.model.opening import file_layers
+
+        return file_layers(Path(path))
+    from napari_edgerefine.widgets.refine.dock import open_dock
+    from napari_edgerefine.widgets.refine.opening import open_layers
+
+    # This is how a reader tells napari that it has nothing to add.
+    return open_layers(open_dock(viewer), Path(path)) or [(None,)]
 
 
 def write_layer(path: str, data: Any, layer: dict[str, Any]) -> list[str]:

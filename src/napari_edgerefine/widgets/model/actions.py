@@ -126,18 +126,18 @@ class Actions:
             name = f"{request.data.name.removesuffix(' data')} smooth"
             if session.sources.smooth.layer == session.outputs.get("start"):
                 session.sources.smooth.set_layer(None)
-            source = {REFINED_FROM: request.data.name}
+            source = image.metadata if image else {REFINED_FROM: request.data.name}
             layer = session.outputs.put("start", "image", *made, name, metadata=source)
             index = (slice(None) if axis in made[1].kept else 0 for axis in range(layer.ndim))
             smooth = take_snapshot(layer, Selection(tuple(index))).frozen()
             # The inputs may have changed while the job ran.
-            if session.provenance() == provenance:
+            if session.start.provenance() == provenance:
                 session.use_start(layer, made[1].kept)
             self.start_made.emit(layer)
             then(request.with_smooth(smooth), image or Origin.of(smooth, layer))
 
         session = self._session
-        provenance = session.provenance()
+        provenance = session.start.provenance()
         image = session.origin() if request.settings.physics.data_on_grid else None
         self._worker.start("Making a smooth start", partial(jobs.start_steps, request), show)
 
@@ -181,7 +181,7 @@ class Actions:
         stack = done.stack
         place = _place(name, origin, stack.spacing, stack.unit)
         place = replace(place, placement=stack.placement(place.placement))
-        fields, folder = {"refined": stack.fields}, str(done.folder)
+        fields, folder = {"refined": stack.fields}, str(done.folder / done.rows[0].folder)
         self._results.show(Result(place, done.to_html(), fields, stack.labels, folder=folder))
         self._worker.say(done.summary, "good" if done.all_accepted else "bad")
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.files.placement import SPACE_KEY, affine_keywords, field_affine
 from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.widgets.model.layers.outputs import LayerData
 from napari_edgerefine.widgets.model.layers.placement import Placement
@@ -36,7 +37,9 @@ class Bundle:
         layers, shown = [], "data" if self.settings.physics.data_on_grid else parts[-1][0]
         for role, title, kind, values, keywords in parts:
             last = role == parts[-1][0]
-            tag = {TAG: Tag(self, role, last)}
+            tag: dict[str, Any] = {TAG: Tag(self, role, last)}
+            if space := self.inputs.view.get("space"):
+                tag[SPACE_KEY] = space
             named = {"name": f"{self.name} {title}", "metadata": tag, "visible": role == shown}
             grey = {"rgb": False} if kind == "image" else {}
             layers.append((values, {**keywords, **named, **grey}, kind))
@@ -82,7 +85,7 @@ class Bundle:
         self, spacing: tuple[float, ...] | None, unit: str | None
     ) -> tuple[Placement, Placement]:
         inputs = self.inputs
-        if inputs.view:
+        if "field" in inputs.view:
             try:
                 field, data = (Placement.from_dict(inputs.view[role]) for role in ("field", "data"))
             except (KeyError, TypeError, ValueError, AttributeError):
@@ -93,6 +96,9 @@ class Bundle:
         shape = inputs.shape if inputs.smooth is None else inputs.smooth.shape
         sizes = spacing or (1.0,) * len(shape or inputs.data.shape)
         field = Placement.plain(sizes, unit)
+        if inputs.view.get("affine") is not None:
+            posed = affine_keywords(field_affine(inputs, sizes, unit))
+            field = replace(field, keywords={**field.keywords, **posed})
         if self.settings.physics.data_on_grid:
             return field, field
         if inputs.data.ndim == 3 and self.settings.physics.data_kind == "projections":

@@ -26,6 +26,7 @@ def outlook(session: Session) -> Outlook:
         frames = frame_axis(data.layer, data.peek()) is not None
     try:
         request = session.peek()
-        return Outlook(request.next_step(), request.needed_bytes(), frames, tiles)
+        advice = " ".join((*request.data.notes, request.next_step()))
+        return Outlook(advice, request.needed_bytes(), frames, tiles)
     except InputError as error:
         return Outlook(str(error), None, frames, tiles)

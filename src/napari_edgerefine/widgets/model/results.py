@@ -11,9 +11,11 @@ from psygnal import Signal
 
 from napari_edgerefine import units
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.files.placement import SPACE_KEY
 from napari_edgerefine.pipeline import Run
+from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
 from napari_edgerefine.widgets.model.layers.placement import Placement
-from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
+from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE, Snapshot
 
 Aid: TypeAlias = Literal["candidate", "difference", "profile", "surface"]
 
@@ -29,10 +31,18 @@ class Origin:
     unit: str | None
     #: Whether the placement's scale is a voxel size that the layer itself lacks.
     own_scale: bool = False
+    space: str | None = None
 
     @classmethod
     def of(cls, image: Snapshot, layer: Any) -> Origin:
-        return cls(image.name, image.placement, layer, image.spacing, image.unit, image.own_scale)
+        size = image.spacing, image.unit, image.own_scale
+        return cls(image.name, image.placement, layer, *size, image.space)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """For the layers of a result."""
+        marks = {OWN_SCALE: self.own_scale, SPACE_KEY: self.space}
+        return {REFINED_FROM: self.name, **{key: mark for key, mark in marks.items() if mark}}
 
     def measured_in(self, spacing: tuple[float, ...], unit: str | None) -> Origin:
         """The same place, for a result that was computed with this voxel size."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -22,10 +21,14 @@ from napari_edgerefine.widgets.model.choices.forms import Form, Kinds
 from napari_edgerefine.widgets.model.choices.general import general_fields
 from napari_edgerefine.widgets.model.choices.phases import PhaseEditor
 from napari_edgerefine.widgets.model.choices.sources import Sources
+from napari_edgerefine.widgets.model.choices.start import SuppliedStart
 from napari_edgerefine.widgets.model.choices.widths import Widths
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.outputs import (
     REFINED_FROM,
+    LayerData,
     Outputs,
+    add_layers,
     add_output,
     layer_kind,
 )
@@ -39,16 +42,6 @@ if TYPE_CHECKING:
 
 #: What a new image starts from. Widths are in voxels here.
 DEFAULTS = Settings(physics=BlurPhysics(psf="gaussian"))
-
-
-@dataclass(frozen=True)
-class _Start:
-    """A smooth start that the user did not pick, and what it was made from."""
-
-    layer: Any
-    made_here: bool
-    recipe: object
-    checksum: int | None
 
 
 class Session:
@@ -69,6 +62,7 @@ class Session:
         self.general = general_fields(DEFAULTS)
         self.phases = PhaseEditor(DEFAULTS.phases)
         self.sources = Sources(viewer.layers, self.physics)
+        self.start = SuppliedStart(self.physics, self.general, self.sources)
         self.outputs = Outputs(viewer, self.sources.layers)
         self.results = Results()
         self.worker = Worker()
@@ -80,7 +74,6 @@ class Session:
         self._widths = Widths(self.physics, self.general, self.sources)
         self._seen: WeakSet[Bundle] = WeakSet()
         self._data: Any = None
-        self._start: _Start | None = None
         self._editing = False
         for part in (self.physics, self.general, self.sources):
             part.changed.connect(self._edited)
@@ -93,7 +86,8 @@ class Session:
     def settings(self) -> Settings:
         """All choices as entered; raises `InputError` where one cannot be used."""
         forms = {name: getattr(self, name).value for name in ("physics", "method", "acceptance")}
-        return self._base.replace(**forms, **self.general.values()).with_phases(self.phases.choice)
+        general = self.general.values() | self._widths.typed()
+        return self._base.replace(**forms, **general).with_phases(self.phases.choice)
 
     def set_settings(self, settings: Settings) -> None:
         with self._edit():
@@ -106,15 +100,21 @@ class Session:
             self._widths.take_as_given()
 
     def apply(self, recipe: Recipe) -> None:
-        """Take saved settings with their attachments."""
+        """Take saved settings with their attachments. A calibrated image keeps its voxel size."""
+        image = self._widths.image()
+        calibrated = image is not None and image.calibrated
+        recipe = (
+            recipe.on(image.spacing, image.unit) if image and calibrated else recipe.on(None, None)
+        )
         settings = recipe.settings
+        own_unit = image.unit if image and calibrated else settings.unit
         with self._edit():
             self.set_settings(settings)
             for key, entry in self.sources.attached.items():
                 values, layer = recipe.attachments.get(key), None
                 if values is not None and entry.attachment.kind == "image":
-                    spacing = recipe.attachment_spacings.get(key)
-                    unit = None if spacing is None else settings.unit
+                    spacing = recipe.spacings_in(own_unit).get(key)
+                    unit = None if spacing is None else own_unit
                     place = Placement.plain(spacing or (1.0,) * values.ndim, unit)
                     name = entry.attachment.label
                     layer = add_output(self.viewer, "image", values, place, name, visible=False)
@@ -126,8 +126,7 @@ class Session:
 
     def request(self) -> Request:
         """The settings and a snapshot of the layers, for a job."""
-        if self._start is not None and self._start.checksum != self._checksum():
-            self._retire_start()
+        self.start.retire_if_stale(read_data=True)
         return self.sources.request(self.settings())
 
     def request_within_memory(self) -> Request:
@@ -144,22 +143,11 @@ class Session:
         image = self.sources.image.peek()
         return None if image is None else Origin.of(image, self.sources.image.layer)
 
-    def provenance(self, *, made_here: bool = True) -> object:
-        """Changes with anything that a smooth start depends on."""
-        sources = self.sources
-        if not made_here:
-            return sources.data.version
-        inputs: list[Any] = [sources.data, sources.mask, *sources.attached.values()]
-        fields = (*self.physics.form.fields.values(), *self.general.fields.values())
-        return self.physics.kind, [one.version for one in inputs], [one.text for one in fields]
-
-    def use_start(self, layer: Any, axes: tuple[int, ...] | None = None) -> None:
-        """Pick a start for as long as what it was made from holds. `axes` tell of a new one."""
-        made_here = axes is not None
+    def use_start(self, layer: Any, axes: tuple[int, ...]) -> None:
+        """Pick a start that was made from the present data and physics."""
         with self._edit():
             self.sources.smooth.set_layer(layer, axes)
-            recipe = self.provenance(made_here=made_here)
-            self._start = _Start(layer, made_here, recipe, self._checksum())
+            self.start.watch(layer, made_here=True)
 
     def catch_up(self) -> None:
         """Take the newest bundle that arrived unseen, or else, for want of data, an image."""
@@ -181,14 +169,15 @@ class Session:
         run, origin = self.bundle and self.bundle.run, self.origin()
         self.results.show(Result.of_run(run, origin) if run and origin else None)
 
-    @contextmanager
-    def inattentive(self) -> Iterator[None]:
-        """For adding layers whose role the caller knows."""
-        attentive, self.attentive = self.attentive, False
-        try:
-            yield
-        finally:
-            self.attentive = attentive
+    def add_inputs(self, layers: list[LayerData], choice: LayerChoice) -> None:
+        """Add a file's layers, and pick its image. A bundle fills in everything instead."""
+        with self._edit():
+            last = add_layers(self.viewer, layers)[-1]
+            if TAG in last.metadata:
+                self.catch_up()
+            elif REFINED_FROM not in last.metadata:
+                last.visible = choice in (self.sources.data, self.sources.smooth)
+                choice.offer(last)
 
     def close(self) -> None:
         self.viewer.layers.events.inserted.disconnect(self._inserted)
@@ -205,9 +194,7 @@ class Session:
                 return
             replaced = self._follow_data()
             self._widths.follow()
-            start = self._start
-            if start is not None and start.recipe != self.provenance(made_here=start.made_here):
-                self._retire_start()
+            self.start.retire_if_stale()
         finally:
             self._editing = nested
         if replaced:
@@ -236,7 +223,7 @@ class Session:
         return True
 
     def _reset(self, settings: Settings) -> None:
-        self.bundle = self._start = None
+        self.bundle = None
         self.sources.clear()
         self.physics.reset(settings.physics)
         self._widths.take_as_voxels()
@@ -253,7 +240,7 @@ class Session:
             entry.set(roles.get(f"attachment:{key}"), bundle.inputs.attachments.get(key))
         self._widths.take_as_given()
         if "smooth" in roles:
-            self.use_start(roles["smooth"])
+            self.start.watch(roles["smooth"], made_here=False)
 
     def _inserted(self, event: Any) -> None:
         layer, tag = event.value, event.value.metadata.get(TAG)
@@ -273,14 +260,3 @@ class Session:
         if not self._editing:
             with suppress(InputError):
                 self.phases.set(Phases.suggested(self.physics.value.preset()))
-
-    def _checksum(self) -> int | None:
-        with suppress(InputError):
-            data = self.sources.data.peek()
-            return None if data is None else data.checksum()
-        return None
-
-    def _retire_start(self) -> None:
-        start, self._start = self._start, None
-        if start is not None and self.sources.smooth.layer == start.layer:
-            self.sources.smooth.set_layer(None)

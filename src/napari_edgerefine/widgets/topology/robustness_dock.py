@@ -139,7 +139,7 @@ def _trial_steps(request: Request, trials: Trials) -> Job[tuple[Robustness, Plac
     share = 0 if request.smooth else 1 / (trials.count + 1)
     smooth = yield from portion(request.smooth_steps(problem), 0, share)
     options = {name: value for name, value in asdict(trials).items() if value is not None}
-    options |= request.phase_arguments
+    options |= request.arguments
     result = yield from portion(
         robustness_steps(problem, smooth, settings.method, **options), share, 1
     )

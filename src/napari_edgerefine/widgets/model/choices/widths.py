@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,9 +36,16 @@ class Widths:
         #: Per kind of physics, the voxel that its widths were last stated for.
         self._stated: dict[type, _Voxel] = {}
 
+    def typed(self) -> dict[str, Any]:
+        """The typed voxel size and unit. A size typed alone is in the image's unit."""
+        spacing, unit = self._spacing.value, self._unit.value
+        if spacing is not None and unit is None and (image := self.image()) is not None:
+            unit = image.unit
+        return {"spacing": spacing, "unit": unit}
+
     def follow(self) -> None:
         with suppress(InputError):
-            image = self._image()
+            image = self.image()
             self._spacing.describe(
                 placeholder=format_value(image.spacing) if image else "automatic"
             )
@@ -57,7 +65,7 @@ class Widths:
     def change_image(self) -> None:
         """A calibrated image keeps its own voxel size, and widths that are lengths keep those."""
         with suppress(InputError):
-            image, old = self._image(), self._stated.get(self._physics.kind, _Voxel())
+            image, old = self.image(), self._stated.get(self._physics.kind, _Voxel())
             if image is None or not image.calibrated:
                 return
             self._spacing.value = self._unit.value = None
@@ -66,12 +74,13 @@ class Widths:
                 self._restate(old, _Voxel(sides, image.unit))
                 self.take_as_given()
 
-    def _image(self) -> Snapshot | None:
+    def image(self) -> Snapshot | None:
+        """The layer whose voxel size holds while none is typed."""
         return first_calibrated(self._sources.image.peek(), self._sources.smooth.peek())
 
     def _voxel(self) -> _Voxel | None:
-        typed = Settings(spacing=self._spacing.value, unit=self._unit.value)
-        if (image := self._image()) is None:
+        typed = Settings(**self.typed())
+        if (image := self.image()) is None:
             return None if typed.spacing is None else _Voxel(typed.spacing, typed.unit)
         found = typed.calibrated(Setting(np.empty(0), image.shape, image.spacing, image.unit))
         if found.spacing is None or len(found.spacing) != len(image.shape):

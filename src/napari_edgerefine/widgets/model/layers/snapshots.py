@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape, is_grey
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.files.placement import SPACE_KEY
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.layers.selection import (
     VIEW_LABELS,
@@ -22,6 +24,8 @@ from napari_edgerefine.widgets.model.layers.selection import (
 COPY_AT_ONCE_BYTES = 2**25
 #: Metadata key of a layer whose scale is its voxel size, and whose affine only lays it on another.
 OWN_SCALE = "edgerefine_own_scale"
+#: Metadata key of what the reader had to say about a layer's file.
+NOTES = "edgerefine_notes"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class Snapshot:
     #: Per axis, how many of the layer's finest voxels one voxel of the part spans.
     strides: tuple[float, ...]
     own_scale: bool = False
+    #: "RAS" or "LPS" for a patient's coordinates.
+    space: str | None = None
+    notes: tuple[str, ...] = ()
     #: Whether `source` is a copy of the chosen part alone.
     copied: bool = False
 
@@ -75,7 +82,7 @@ class Snapshot:
         matrix = replace(self.placement, keywords=keywords).to_world()[np.ix_(axes, axes)]
         if self.unit is not None:
             for row, axis in enumerate(self.placement.kept):
-                matrix[row] *= (1 * keywords["units"][axis]).m_as(self.unit)
+                matrix[row] *= units.factor(str(keywords["units"][axis]), self.unit)
         return matrix
 
     def checksum(self) -> int | None:
@@ -133,6 +140,8 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
         whole_shape=shape,
         strides=tuple(float(factors[axis]) for axis in kept),
         own_scale=own_scale,
+        space=layer.metadata.get(SPACE_KEY),
+        notes=tuple(layer.metadata.get(NOTES, ())),
     )
 
 
@@ -153,11 +162,12 @@ def _values(layer: Any, level: int) -> Any:
     )
 
 
-def _in_one_unit(sides: list[float], units: list[Any]) -> tuple[tuple[float, ...], str | None]:
-    if units and all(unit.is_compatible_with("metre") for unit in units):
-        sides = [(side * unit).m_as(units[-1]) for side, unit in zip(sides, units, strict=True)]
-        return _rounded(sides), f"{units[-1]:~}"
-    return _rounded(sides), None
+def _in_one_unit(sides: list[float], own: list[Any]) -> tuple[tuple[float, ...], str | None]:
+    names = [str(unit) for unit in own]
+    if not names or not all(map(units.is_length, names)):
+        return _rounded(sides), None
+    sides = [side * units.factor(name, names[-1]) for side, name in zip(sides, names, strict=True)]
+    return _rounded(sides), units.symbol(names[-1])
 
 
 def _rounded(sides: list[float]) -> tuple[float, ...]:

@@ -46,11 +46,9 @@ def compare_steps(request: Request, modes: Mapping[str, Any]) -> Job[Comparison]
     problem, inputs = yield from _problem_steps(request)
     from napari_edgerefine.refinement import compare
 
-    options = {"acceptance": request.settings.acceptance, "truth": inputs.truth, **modes}
+    options = {"truth": inputs.truth, **modes}
     return (
-        yield from compare.compare_steps(
-            problem, _smooth(inputs), **request.phase_arguments, **options
-        )
+        yield from compare.compare_steps(problem, _smooth(inputs), **request.arguments, **options)
     )
 
 
@@ -59,11 +57,7 @@ def preview_steps(request: Request, region: tuple[slice, ...]) -> Job[Array]:
     from napari_edgerefine.region import preview_steps
 
     method = request.settings.method
-    return (
-        yield from preview_steps(
-            problem, _smooth(inputs), region, method, **request.phase_arguments
-        )
-    )
+    return (yield from preview_steps(problem, _smooth(inputs), region, method, **request.arguments))
 
 
 def centre_steps(request: Request) -> Job[float]:

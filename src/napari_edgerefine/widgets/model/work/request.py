@@ -61,9 +61,10 @@ class Request:
         return math.prod(shape or self.settings.physics.field_shape(found) or found)
 
     @property
-    def phase_arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         """The keywords that `refine` and its kin share."""
-        return {name: getattr(self.settings, name) for name in ("levels", "threshold", "device")}
+        names = ("levels", "threshold", "acceptance", "device")
+        return {name: getattr(self.settings, name) for name in names}
 
     def needed_bytes(self) -> int:
         """The memory of a run, from shapes alone."""
@@ -123,7 +124,7 @@ class Request:
             attachment_spacings=self._attachment_spacings(images),
             mask=self._like_data(origin.mask),
             noise=self._like_data(origin.noise),
-            notes=origin.notes,
+            notes=(*origin.notes, *self.data.notes),
             sources={role: part.name for role, part in {**layers, **images}.items() if part},
             view=self._view(),
         )
@@ -148,7 +149,7 @@ class Request:
         if (grid := self.grid) is None:
             return {}
         places = {"field": grid.placement.to_dict(), "data": self.data.placement.to_dict()}
-        return {**places, "affine": (self._measure or grid).affine().tolist()}
+        return {**places, "affine": (self._measure or grid).affine().tolist(), "space": grid.space}
 
     def _attachment(self, key: str) -> Array:
         values = self.attachments[key]

@@ -99,7 +99,8 @@ class Series:
         from napari_edgerefine.batch import Item, batch_steps
 
         def item(number: int, frame: Request) -> Item:
-            return Item(f"frame {number:04d}", lambda: (frame.settings, frame.inputs()))
+            name = f"frame {number:04d}"
+            return Item(name, lambda: (frame.settings, frame.inputs()), f"{self.name}, {name}")
 
         folder = self._folder(chosen)
         rows = yield from batch_steps([item(*entry) for entry in enumerate(self.frames)], folder)

@@ -18,7 +18,6 @@ from napari_edgerefine.widgets.model.layers.coordinates import (
     seek_interface,
 )
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, TRANSIENT, unwrapped
-from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE
 from napari_edgerefine.widgets.model.results import Result
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.model.work import jobs
@@ -108,7 +107,7 @@ class ResultLayers(QObject):
         # A copy, so that painting on a layer cannot change what is saved.
         own = values if result.run is None else values.copy()
         origin, name = result.origin, result.layer_name(title)
-        style |= {"visible": False, "metadata": _metadata(result)}
+        style |= {"visible": False, "metadata": result.origin.metadata}
         return self._outputs.put(key, kind, own, origin.placement, name, **style)
 
     def _dimensions_changed(self) -> None:
@@ -210,7 +209,7 @@ class ResultLayers(QObject):
             name=result.layer_name("interfaces"),
             vertex_colors=np.repeat(colours, [len(mesh.vertices) for mesh in meshes], axis=0),
             shading="smooth",
-            metadata=_metadata(result),
+            metadata=result.origin.metadata,
             **placement.keywords,
         )
         self._outputs.adopt("surface", layer)
@@ -229,8 +228,3 @@ def _keys(result: Result | None) -> list[str]:
         return []
     labels = [] if result.labels is None else [_key(result)]
     return [*labels, *(_key(result, number) for number in range(len(result.fields)))]
-
-
-def _metadata(result: Result) -> dict[str, Any]:
-    own_scale = {OWN_SCALE: True} if result.origin.own_scale else {}
-    return {REFINED_FROM: result.origin.name, **own_scale}

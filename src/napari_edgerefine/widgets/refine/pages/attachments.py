@@ -1,11 +1,9 @@
 """Controls for inputs that can come from a layer or from a file."""
 
 from functools import partial
-from typing import Any
 
 from qtpy.QtWidgets import QLineEdit, QWidget
 
-from napari_edgerefine.files.tables import read_angles, read_points
 from napari_edgerefine.widgets.common import dialogs
 from napari_edgerefine.widgets.common.controls import column, narrow, row, small_button
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
@@ -57,8 +55,9 @@ class TableInput(QWidget):
         self.summary.setCursorPosition(0)
 
     def _browse(self) -> None:
+        from napari_edgerefine.files.saved.settings_files import read_attachment
+
         if path := dialogs.ask_open(self, "Open a table", TABLES):
             with self._session.worker.reporting():
-                unit: Any = getattr(self._session.physics.value, "angle_unit", "degrees")
-                points = self._attached.attachment.kind == "points"
-                self._attached.set(values=read_points(path) if points else read_angles(path, unit))
+                physics, key = self._session.physics.value, self._attached.attachment.key
+                self._attached.set(values=read_attachment(physics, key, path).values)

@@ -1,5 +1,7 @@
 """The first tab: the data, their physics and the smooth start."""
 
+from functools import partial
+
 from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.widgets.common.controls import (
@@ -14,6 +16,7 @@ from napari_edgerefine.widgets.common.controls import (
 from napari_edgerefine.widgets.common.forms import FieldRows
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.model.session import Session
+from napari_edgerefine.widgets.refine import opening
 from napari_edgerefine.widgets.refine.pages.attachments import ImageInput
 from napari_edgerefine.widgets.refine.pages.physics_section import PhysicsSection
 
@@ -38,6 +41,11 @@ class DataPage(QWidget):
         self.physics = PhysicsSection(session)
         self.geometry_rows = FieldRows(session.general, ("spacing", "unit"))
         self.model_rows = FieldRows(session.general, _MODEL_FIELDS)
+        self.folder_button = button(
+            "Open a folder of slices…",
+            "Open numbered slices or a DICOM series as one volume, read only where it is needed.",
+            partial(opening.browse_folder, self, session),
+        )
         self.centre_button = button("Estimate centre", "Find the rotation axis from the data.")
         self.width_button = button("Fit width", "Fit the Gaussian's width to the data.")
         self.start_button = button("Make smooth start", "Reconstruct a smooth field from the data.")
@@ -58,7 +66,7 @@ class DataPage(QWidget):
             }
         )
         content = page(
-            Rows({"Data": self.data}),
+            Rows({"Data": self.data, "": self.folder_button}),
             self.geometry_rows,
             self.physics,
             row(self.centre_button, self.width_button),

@@ -1,0 +1,95 @@
+"""Samples, one after another, in one window."""
+
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+import tifffile
+
+from napari_edgerefine import pipeline
+from napari_edgerefine.widgets.model.bundles import TAG
+from napari_edgerefine.widgets.model.session import DEFAULTS
+from napari_edgerefine.widgets.refine.dock import find_dock
+
+PLUGIN = "napari-edgerefine"
+
+
+def tour(keys):
+    """The keys in an order in which each follows each other one exactly once."""
+    unvisited = {key: [other for other in keys if other != key] for key in keys}
+    trail, order = [keys[0]], []
+    while trail:
+        if unvisited[trail[-1]]:
+            trail.append(unvisited[trail[-1]].pop())
+        else:
+            order.append(trail.pop())
+    return order
+
+
+def test_every_sample_opens_and_runs_after_every_other(viewer, quick_samples, wait, monkeypatch):
+    runs, run_steps = {}, pipeline.run_steps
+
+    def once_per_sample(settings, inputs):
+        """Only a sample's first run is computed. Every later one must ask for the very same."""
+        if key not in runs:
+            runs[key] = yield from run_steps(settings, inputs)
+        assert settings == runs[key].settings
+        for name in ("data", "smooth", "truth", "mask", "support", "attachments", "spacing"):
+            np.testing.assert_equal(getattr(inputs, name), getattr(runs[key].inputs, name))
+        return runs[key]
+
+    monkeypatch.setattr(pipeline, "run_steps", once_per_sample)
+    keys = list(quick_samples.SAMPLES)
+    order, last = tour(keys), []
+    assert set(itertools.pairwise(order)) == set(itertools.permutations(keys, 2))
+    for key in order:
+        added, sample = viewer.open_sample(PLUGIN, key), quick_samples.load(key)
+        dock = find_dock(viewer)
+        assert dock.worker.message.startswith("Ready")
+        assert dock.session.settings().levels == sample.levels
+        if key not in runs:
+            found, expected = dock.session.request().problem(), sample.problem()
+            np.testing.assert_array_equal(found.data, expected.data)
+            np.testing.assert_allclose(*(one.operator(sample.truth) for one in (found, expected)))
+            assert (found.spacing, found.unit) == (pytest.approx(expected.spacing), expected.unit)
+        dock.session.method.form.fields["steps"].value = 1
+        dock.session.acceptance.fields["held_out"].value = False
+        dock.run_button.click()
+        assert wait(dock.worker).startswith(("Accepted", "Refused"))
+        image = viewer.layers[dock.session.results.last.origin.name]
+        shown = [layer for layer in viewer.layers if layer.visible and TAG in layer.metadata]
+        assert shown == [image]
+        assert image in added
+        np.testing.assert_allclose(
+            dock.session.outputs.get("labels").extent.world, image.extent.world
+        )
+        with viewer.layers.batched_update():
+            for layer in last:
+                viewer.layers.remove(inspect.unwrap(layer))
+        last = added
+
+
+@pytest.mark.usefixtures("painted", "installed")
+def test_a_sample_gives_an_accepted_result_with_one_click(viewer, wait):
+    viewer.open_sample(PLUGIN, "blur2d")
+    dock = find_dock(viewer)
+    dock.run_button.click()
+    assert wait(dock.worker).startswith("Accepted")
+    assert "PSNR" in dock.result_page.report.toPlainText()
+
+
+@pytest.mark.usefixtures("quick_samples")
+def test_a_file_opened_after_a_sample_inherits_nothing(viewer, disc, qtbot, tmp_path):
+    viewer.open_sample(PLUGIN, "ct")
+    session = find_dock(viewer).session
+    tifffile.imwrite(tmp_path / "mine.tif", disc.data)
+    viewer.open(tmp_path / "mine.tif")
+    assert session.settings() == DEFAULTS
+    assert [layer.name for layer in session.sources.layers()] == ["mine"]
+    qtbot.waitUntil(lambda: [layer.name for layer in viewer.layers if layer.visible] == ["mine"])
+    session.physics.choose("parallel")
+    assert session.physics.value == session.physics.kind()
+    assert not session.request().attachments
+    session.sources.data.set_layer(viewer.layers["ct data"])
+    assert len(session.request().attachments["angles"]) == 18

@@ -1,0 +1,145 @@
+"""The main dock's model, without a window."""
+
+import ast
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+
+from napari_edgerefine.files.saved.settings_files import Recipe
+from napari_edgerefine.operators.blur.form import BlurPhysics
+from napari_edgerefine.refinement.phases.choice import Phases
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.widgets import model
+from napari_edgerefine.widgets.model.actions import Actions
+from napari_edgerefine.widgets.model.bundles import Bundle
+from napari_edgerefine.widgets.model.layers.outputs import add_layers
+from napari_edgerefine.widgets.model.session import Session
+
+
+@pytest.fixture
+def session(disc):
+    viewer = ViewerModel()
+    viewer.add_image(disc.data.copy(), name="data")
+    session = Session(viewer)
+    session.physics.form.fields["sigma"].value = 2.0
+    session.method.form.fields["steps"].value = 20
+    return session
+
+
+def finish(worker):
+    while worker.busy:
+        time.sleep(0.005)
+        worker.poll()
+    assert worker.tone != "error", worker.message
+
+
+def area_after_run(session):
+    Actions(session).run()
+    finish(session.worker)
+    run = session.results.run
+    return run.outcome.labels.sum() * np.prod(run.spacing)
+
+
+def test_the_model_imports_neither_qt_nor_its_views():
+    for path in Path(model.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                name = getattr(node, "module", node.names[0].name)
+                assert "qt" not in name.lower(), path
+                assert ".widgets" not in name or ".widgets.model" in name, path
+
+
+def double_scale(layer):
+    layer.scale = (2, 2)
+
+
+def move(layer):
+    layer.translate = (5, 7)
+
+
+def replace_values(layer):
+    layer.data = layer.data[:, ::-1].copy()
+
+
+def edit_in_place(layer):
+    layer.data[:] = layer.data[:, ::-1].copy()
+
+
+@pytest.mark.parametrize("change", [double_scale, move, replace_values, edit_in_place])
+@pytest.mark.parametrize("source", ["made", "sample"])
+def test_a_start_is_not_used_for_changed_data(session, disc, change, source):
+    if source == "made":
+        Actions(session).make_start()
+        finish(session.worker)
+    else:
+        bundle = Bundle("disc", session.settings(), Inputs(disc.data, smooth=disc.smooth))
+        add_layers(session.viewer, bundle.layers())
+    assert session.request().smooth is not None
+    layer = session.sources.data.layer
+    change(layer)
+    request = session.request()
+    assert request.smooth is None
+    assert request.inputs().view["affine"] == [
+        [layer.scale[0], 0, layer.translate[0]],
+        [0, layer.scale[1], layer.translate[1]],
+        [0, 0, 1],
+    ]
+
+
+def test_a_second_run_measures_in_the_new_scale(session):
+    Actions(session).make_start()
+    finish(session.worker)
+    assert area_after_run(session) == pytest.approx(np.pi * 9**2, rel=0.03)
+    layer = session.sources.data.layer
+    layer.scale, layer.units = (0.5, 0.5), ("um", "um")
+    assert area_after_run(session) == pytest.approx(np.pi * 4.5**2, rel=0.03)
+    assert session.results.run.unit == "µm"
+
+
+def test_a_start_whose_data_changed_while_it_was_made_is_not_picked(session):
+    Actions(session).make_start()
+    move(session.sources.data.layer)
+    finish(session.worker)
+    assert session.sources.smooth.layer is None
+
+
+def test_a_width_shows_its_unit_and_follows_the_voxel_size(session, disc):
+    sigma, general = session.physics.form.fields["sigma"], session.general.fields
+    assert (sigma.label, sigma.value) == ("σ (px)", 2)
+    for text in ("0", "0.", "0.1", "0.13"):
+        general["spacing"].type(text)
+    general["unit"].type("um")
+    assert (sigma.label, sigma.value) == ("σ (µm)", 0.26)
+    session.sources.data.set_part(region="4:20, :")
+    assert sigma.value == 0.26
+    # Another calibrated image keeps its own voxel size, and the optics keep their width.
+    other = session.viewer.add_image(disc.data, scale=(65, 65), units=("nm", "nm"))
+    session.sources.data.set_layer(other)
+    assert (sigma.label, sigma.value, session.settings().spacing) == ("σ (nm)", 260, None)
+    session.sources.data.set_part(region="::2, ::2")
+    assert sigma.value == 260
+    general["spacing"].type("260")
+    assert (sigma.value, session.settings().unit) == (520, "nm")
+
+
+def test_loaded_settings_leave_a_calibrated_image_its_voxel_size(session):
+    layer = session.sources.data.layer
+    layer.scale, layer.units = (100, 100), ("nm", "nm")
+    physics = BlurPhysics(psf="gaussian", sigma=0.3)
+    session.apply(Recipe(Settings(physics=physics, spacing=(0.05, 0.05), unit="um")))
+    assert session.settings().physics.sigma == pytest.approx(300)
+    assert session.request().problem().spacing == (100, 100)
+
+
+def test_a_drag_fixes_an_automatic_number_of_phases(session, disc):
+    phases = session.phases
+    phases.set(Phases.of("auto"))
+    phases.read(session.sources.field)
+    finish(phases.reader)
+    assert session.settings().levels == "auto"
+    count = len(phases.levels.values)
+    phases.drag_threshold(0, 0.2)
+    assert (session.settings().levels, session.settings().threshold[0]) == (count, 0.2)
