@@ -76,7 +76,7 @@ class Problem:
             self.data[np.ma.getmaskarray(data)] = np.nan
         self.mask = None if mask is None else _flags(mask, self.data.shape, "mask")
         #: The arguments whose attributes of the same name may hold derived values instead.
-        self._given = {"mask": self.mask, "notes": self.notes, "bounds": bounds, "spacing": spacing}
+        self._given: dict[str, Any] = {"mask": self.mask, "notes": self.notes}
         self._mask_invalid_entries()
         self.noise = None if noise is None else _noise(noise, self.data.shape, self.mask)
         #: True where the field is bounded from below only because its image is non-negative.
@@ -88,6 +88,8 @@ class Problem:
         self.spacing = voxel_spacing(
             self.operator.spacing if spacing is None else spacing, len(self.shape)
         )
+        self._given["bounds"] = None if bounds is None else self.bounds
+        self._given["spacing"] = None if spacing is None else self.spacing
         self.unit = unit
         self.support = None if support is None else _flags(support, self.shape, "support")
         self.tv = None if tv is None else _weight(tv, "tv")

@@ -1,4 +1,4 @@
-"""Running tasks with dask: in threads of this process, or on a cluster."""
+"""Running tasks in threads of this process, or on a dask cluster."""
 
 import threading
 import time
@@ -21,8 +21,6 @@ _CONNECT_SECONDS = 10
 
 def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[list[T]]:
     """Run `workers` tasks at a time. Closing the job stops them at their next step."""
-    import dask
-
     stop, fractions = threading.Event(), [0.0] * len(tasks)
 
     def note(number: int, progress: Progress) -> None:
@@ -37,13 +35,16 @@ def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[l
         fractions[number] = 1.0
         return result
 
-    graph = list(map(dask.delayed(run), range(len(tasks))))
-    with futures.ThreadPoolExecutor(workers) as pool, futures.ThreadPoolExecutor(1) as driver:
-        running = driver.submit(dask.compute, *graph, scheduler="threads", pool=pool)
+    with futures.ThreadPoolExecutor(workers) as pool:
+        running = [pool.submit(run, number) for number in range(len(tasks))]
         try:
-            while not futures.wait([running], _POLL_SECONDS).done:
-                yield Progress(stage, sum(fractions) / max(len(tasks), 1))
-            return list(running.result())
+            while True:
+                done, waiting = futures.wait(running, _POLL_SECONDS, futures.FIRST_EXCEPTION)
+                for future in done:
+                    future.result()  # The first fault ends the job.
+                if not waiting:
+                    return [future.result() for future in running]
+                yield Progress(stage, sum(fractions) / len(tasks))
         finally:
             stop.set()
 
