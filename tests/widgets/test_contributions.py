@@ -49,6 +49,9 @@ def test_claimed_files_that_are_no_scans_open_too(viewer, tmp_path):
         np.testing.assert_array_equal(layer.data, VOLUME)
         assert tuple(layer.scale) == (side,) * 3
         viewer.layers.clear()
+    mrcfile.write(tmp_path / "b.mrc", VOLUME)
+    both = [tmp_path / "a.mrc", tmp_path / "b.mrc"]
+    assert len(viewer.open(both, stack=True, plugin=PLUGIN)) == 2
 
 
 @pytest.mark.parametrize("name", ["a.ome.tif", "a.nii.gz"])

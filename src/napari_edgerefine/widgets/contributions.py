@@ -28,9 +28,11 @@ def get_reader(path: str | list[str]) -> Callable[[Any], Layers]:
     return _read
 
 
-def _read(path: str) -> list[Any]:
+def _read(path: str | list[str]) -> list[Any]:
     import napari
 
+    if not isinstance(path, str):
+        return [layer for each in path for layer in _read(each) if len(layer) > 1] or [(None,)]
     if (viewer := napari.current_viewer()) is None:
         from napari_edgerefine.widgets.model.opening import file_layers
 
@@ -50,12 +52,13 @@ def write_layer(path: str, data: Any, layer: dict[str, Any]) -> list[str]:
     from napari_edgerefine import units
     from napari_edgerefine.files.images import write_image
     from napari_edgerefine.files.placement import SPACE_KEY
+    from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE
 
     axes = _axes(layer["axis_labels"])
     spatial = [index for index, axis in enumerate(axes) if axis in "ZYX"]
     affine = Affine(**{name: layer[name] for name in ("scale", "translate", "rotate", "shear")})
     matrix = affine.affine_matrix
-    if not layer["metadata"].get("edgerefine_own_scale"):
+    if not layer["metadata"].get(OWN_SCALE):
         matrix = np.asarray(layer["affine"]) @ matrix
     matrix = matrix[np.ix_([*spatial, -1], [*spatial, -1])]
     names = [units.symbol(str(layer["units"][index])) for index in spatial]
