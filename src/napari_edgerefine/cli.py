@@ -30,6 +30,8 @@ Sigma = Annotated[Text, _option("Blur by a Gaussian, in the unit of the spacing.
 Angles = Annotated[Text, _option("Parallel beam at these angles, one per view.", "FILE")]
 Attach = Annotated[list[str] | None, _option("Another array for the physics.", "KEY=FILE")]
 Views = Annotated[Text, _option("Use only these views of a scan file.", "START:STOP:STEP")]
+Binning = Annotated[int | None, _option("Merge so many detector pixels of a scan each way.", "N")]
+ViewStep = Annotated[int | None, _option("Use every n-th view of a scan.", "N")]
 Spacing = Annotated[Text, _option("The voxel size, in place of the file's.", "Z,Y,X")]
 Unit = Annotated[Text, _option("The unit of --spacing, such as um; else the file's.", "NAME")]
 Noise = Annotated[float | None, _option("The noise's standard deviation; else estimated.", "SD")]
@@ -59,6 +61,8 @@ def refine(
     angles: Angles = None,
     attach: Attach = None,
     views: Views = None,
+    binning: Binning = None,
+    view_step: ViewStep = None,
     spacing: Spacing = None,
     unit: Unit = None,
     frame: Annotated[Text, _option("A frame from 0, a range, or all.", "N|A:B|all")] = None,
@@ -97,6 +101,8 @@ def reconstruct(
     angles: Angles = None,
     attach: Attach = None,
     views: Views = None,
+    binning: Binning = None,
+    view_step: ViewStep = None,
     spacing: Spacing = None,
     unit: Unit = None,
     frame: Frame = None,

@@ -31,6 +31,9 @@ contributions:
     - id: napari-edgerefine.sample_ct
       title: Sparse-view CT
       python_name: napari_edgerefine.widgets.contributions:ct
+    - id: napari-edgerefine.sample_cone
+      title: Cone-beam CT
+      python_name: napari_edgerefine.widgets.contributions:cone
     - id: napari-edgerefine.sample_dot
       title: Diffuse optical tomography
       python_name: napari_edgerefine.widgets.contributions:dot
@@ -74,7 +77,7 @@ contributions:
       filename_patterns:
         [
           "*.mat", "*.h5", "*.hdf5", "*.hdf", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ali",
-          "*.mrc.gz", "*.map.gz", "*.companion.ome", "*_rec.log", "*.xtekct",
+          "*.mrc.gz", "*.map.gz", "*.companion.ome", "*_rec.log", "*.xtekct", "*.nxs", "*.nx",
           "run.json", "*/run.json", "*\\run.json",
         ]
       accepts_directories: false
@@ -97,6 +100,9 @@ contributions:
     - key: ct
       display_name: Sparse-view CT
       command: napari-edgerefine.sample_ct
+    - key: cone
+      display_name: Cone-beam CT
+      command: napari-edgerefine.sample_cone
     - key: dot
       display_name: Diffuse optical tomography
       command: napari-edgerefine.sample_dot

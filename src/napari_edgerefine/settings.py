@@ -232,7 +232,14 @@ class Settings(pydantic.BaseModel):
     ) -> Problem:
         """These settings applied to data. `noise` per entry replaces the scalar setting."""
         setting = self.calibrated(setting)
-        return self.problem_with(self.physics.build(setting), setting, mask, support, noise, notes)
+        physics, found = self.physics.settled(setting)
+        operator = physics.build(setting)
+        if (conversion := physics.conversion(setting)) is not None:
+            setting = dataclasses.replace(setting, data=conversion.data[()])
+            mask = None if mask is None else conversion.mask(np.asarray(mask) != 0)[()]
+            noise = None if noise is None else conversion.noise(np.asarray(noise))[()]
+            found = (*conversion.notes, *found)
+        return self.problem_with(operator, setting, mask, support, noise, (*notes, *found))
 
     def calibrated(self, setting: SettingT) -> SettingT:
         """The setting with this voxel size and unit, where these settings have them."""

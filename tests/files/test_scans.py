@@ -101,7 +101,7 @@ def test_a_helsinki_struct_gives_its_fan(tmp_path):
 
 
 def test_cone_beam_and_transposed_scans_are_named(tmp_path):
-    with pytest.raises(InputError, match="Cone-beam volumes are not supported"):
+    with pytest.raises(InputError, match="Only a single row"):
         open_scan(helsinki(tmp_path / "a.mat", ATTENUATION))
     with pytest.raises(InputError, match=r"transposed: the expected shape is \(12, 16\)"):
         open_scan(helsinki(tmp_path / "b.mat", ATTENUATION[:, 0].T))

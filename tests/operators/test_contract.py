@@ -27,6 +27,9 @@ BUILDERS = {
         Setting(np.zeros((80, 53)), (37, 41))
     ),
     "parallel stack": lambda: operators.ParallelBeam((7, 33, 29), ANGLES, 0.5, 45, 0.4, 21.2),
+    "rolled cone": lambda: operators.ConeBeam(
+        (37, 27, 25), ANGLES[::6], source_origin=90, source_detector=140, centre=13.3, roll_deg=2
+    ),
     "tilted blur": lambda: operators.Blur((41, 50), tilted((11, 13))),
     "tilted blur, zero": lambda: operators.Blur((21, 26, 31), tilted((5, 7, 9)), "zero"),
     "even blur": lambda: operators.Blur((30, 37), tilted((15, 15), even=True)),

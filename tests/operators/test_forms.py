@@ -93,7 +93,7 @@ def test_fan_pixel_defaults_to_one_demagnified_bin():
         (ParallelPhysics(), Setting(SINOGRAM, (24, 24), (1, 2)), "square"),
         (ParallelPhysics(), Setting(STACK, (5, 40, 40)), "one detector row"),
         (FanPhysics(), Setting(SINOGRAM), "distances"),
-        (FanPhysics(**FAN), Setting(STACK), "Cone-beam"),
+        (FanPhysics(**FAN), Setting(STACK), "Choose cone beam"),
     ],
 )
 def test_form_that_does_not_suit_the_data_is_explained(form, setting, message):

@@ -23,6 +23,8 @@ def request_from(
     angles: str | None,
     attach: list[str] | None,
     views: str | None,
+    binning: int | None,
+    view_step: int | None,
     spacing: str | None,
     unit: str | None,
     noise_map: str | None,
@@ -37,6 +39,8 @@ def request_from(
     """`plain` holds the options that are settings by the same name."""
     named = {
         "physics.kind": physics or ("blur" if psf or sigma else None),
+        "physics.binning": binning,
+        "physics.view_step": view_step,
         "method.kind": method,
         "levels": None if levels is None else parse_value(levels),
         "spacing": None if spacing is None else numbers(spacing, "--spacing"),

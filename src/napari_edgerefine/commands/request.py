@@ -4,6 +4,7 @@ A choice comes from the first of these that makes it: an option, the settings fi
 The calibration is the exception: a file that has one keeps it against the settings file.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +17,8 @@ from napari_edgerefine.files.images import Image, read_image, split_part
 from napari_edgerefine.files.placement import placed_as, run_affine
 from napari_edgerefine.files.saved.runs import is_run, load_run
 from napari_edgerefine.files.saved.settings_files import Recipe, read_attachment
-from napari_edgerefine.files.scans.opening import Scan, is_scan, loaded, open_scan
+from napari_edgerefine.files.scans.opening import is_scan, loaded, open_scan
+from napari_edgerefine.files.scans.scan import Scan
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
 from napari_edgerefine.pipeline import Run
@@ -152,6 +154,7 @@ def _for_scan(saved: Settings | None, scan: Scan) -> Settings:
         )
     stated = {k: v for k, v in vars(scan.physics).items() if v is not None}
     own = {k: v for k, v in stated.items() if k in _GEOMETRY or getattr(saved.physics, k) is None}
+    own["file_pixel"] = scan.physics.file_pixel
     return saved.replace(physics=replace(saved.physics, **own, angle_unit="degrees"))
 
 
@@ -204,8 +207,10 @@ def _in_memory(physics: Physics, inputs: Inputs) -> Inputs:
     found = inputs.data.shape
     given = None if inputs.smooth is None else inputs.smooth.shape
     shape = given or physics.field_shape(found) or ()
+    converted = physics.converted_shape(found)
+    raw = math.prod(found) * inputs.data.dtype.itemsize * (converted != found)
     try:
-        require_memory(bytes_for_shapes(shape, found))
+        require_memory(bytes_for_shapes(shape, converted) + raw)
     except InputError as error:
         raise InputError(f"{error} The command for that is `refine --tiled`.") from None
     stored: dict[str, Any] = {k: v[()] for k, v in vars(inputs).items() if isinstance(v, Image)}

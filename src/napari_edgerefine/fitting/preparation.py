@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +17,8 @@ from napari_edgerefine.fitting.data.noise import Noise
 from napari_edgerefine.fitting.data.noise_law import FLOOR, NoiseLaw, estimate_noise
 from napari_edgerefine.fitting.data.nuisance import Nuisance
 from napari_edgerefine.fitting.data.response import DetectorResponse, Drift, match_units
+from napari_edgerefine.fitting.data.rings import RingRecord, Rings
+from napari_edgerefine.fitting.data.sharpness import Sharpness
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.sensitivity import noise_gradient
@@ -32,7 +34,7 @@ TV_PLAUSIBLE = 0.9
 
 
 #: Every kind of record that `Nuisance.fit` returns, so that saved runs can be read back.
-FittedNuisance: TypeAlias = DetectorResponse
+FittedNuisance: TypeAlias = DetectorResponse | RingRecord | Sharpness
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,11 @@ def prepare(
     if known is None:
         nuisances = _nuisances(problem, anchor if reconstructed else None, units, data_origin)
     else:
-        nuisances = known.nuisances
+        nuisances = tuple(each for each in known.nuisances if not isinstance(each, RingRecord))
+    if operator.has_views and problem.response != "none":
+        gain = math.prod(nuisance.affine()[0] for nuisance in nuisances)
+        if (rings := Rings.of(problem.data, problem.mask, gain, where)) is not None:
+            nuisances += (rings,)
     law = known.noise if known is not None else None
     if law is None and problem.noise is None:
         law = _noise_law(problem, field if reconstructed else None)
@@ -85,7 +91,7 @@ def prepare(
         operator,
         units,
         torch.from_numpy(data).to(where),
-        _noise(problem, law, data_unit, where),
+        _noise(problem, law, data_unit, where, operator.grid_error() * reconstructed),
         (
             -math.inf if low is None else units.inside(low),
             math.inf if high is None else units.inside(high),
@@ -134,7 +140,10 @@ def _nuisances(
         return (response,)
     data = problem.data if problem.mask is None else np.where(problem.mask, problem.data, 0)
     hardens = choice == "hardening" and field is not None
-    return (Drift.of(data, response.gain, hardens=hardens, forced=forced),)
+    drift = Drift.of(data, response.gain, hardens=hardens, forced=forced)
+    if not forced and not problem.operator.shows_background(problem.data, problem.mask):
+        drift = replace(drift, lowest=0.0, highest=0.0)
+    return (Sharpness(), drift) if problem.operator.has_views and field is not None else (drift,)
 
 
 def _default_tv(gradient: float) -> float:
@@ -172,9 +181,13 @@ def _noise_law(problem: Problem, field: Array | None) -> NoiseLaw:
     return NoiseLaw(sigma) if sigma < law.sigma else law
 
 
-def _noise(problem: Problem, law: NoiseLaw | None, data_unit: float, device: torch.device) -> Noise:
+def _noise(
+    problem: Problem, law: NoiseLaw | None, data_unit: float, device: torch.device, least: float
+) -> Noise:
+    """No entry is trusted beyond a deviation of `least`, in working units."""
     noise = problem.noise if law is None else law.deviation(problem.data, problem.mask)
     assert noise is not None
+    noise = np.maximum(noise, least * abs(data_unit))
     if problem.mask is not None:
         noise = np.where(problem.mask, noise, np.inf)
     weight = np.array((data_unit / np.asarray(noise, np.float64)) ** 2, np.float32)

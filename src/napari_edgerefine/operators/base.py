@@ -51,6 +51,8 @@ class Operator(ABC):
     response: Response = "none"
     #: True for a linear map without negative entries, whose row sums then bound its norm.
     nonnegative: bool = False
+    #: True where the data's first axis counts views that the same detector pixels took.
+    has_views: bool = False
     #: Sentences for the report on what was done to the user's input.
     notes: tuple[str, ...] = ()
     #: False where the data are the field itself, so that a verdict checks no physics.
@@ -101,6 +103,14 @@ class Operator(ABC):
         """A symmetric, positive filter on the data that evens out how well all scales are seen."""
         return None
 
+    def shows_background(self, data: Array, mask: Array | None) -> bool:
+        """Whether some of the data see no object, so that an offset in them can be told."""
+        return True
+
+    def grid_error(self) -> float:
+        """The scatter in the data that voxels cannot avoid, for an object of unit contrast."""
+        return 0.0
+
     def directions_seen(self) -> float:
         """The share of all directions in which an edge can leave a trace in the data."""
         return 1.0
@@ -115,6 +125,10 @@ class Operator(ABC):
     def cropped(self, region: tuple[slice, ...]) -> tuple[Operator, tuple[slice, ...]]:
         """The physics of a region and the data it predicts. Only axes with a margin can be cut."""
         raise InputError(f"The physics ({self.name}) is not local, so it cannot be cut into parts.")
+
+    def own_entries(self, region: tuple[slice, ...]) -> tuple[slice, ...]:
+        """The data that count for a region, so that regions which fill the field share them out."""
+        return self.cropped(region)[1]
 
     def working_bytes(self) -> int:
         """Memory that this operator needs beyond a few copies of the field and the data."""

@@ -1,9 +1,9 @@
 """The settings from which docks, the command line and saved runs build an operator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.operators.base import Operator
@@ -34,6 +34,19 @@ class Setting:
     unit: str | None = None
     attachments: Mapping[str, Array] = field(default_factory=dict)
     attachment_spacings: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Stored data as the operator predicts them, in an array of which regions can be read.
+
+    `mask` and `noise` carry an array that goes with the stored data over in the same way.
+    """
+
+    data: Any
+    mask: Callable[[Any], Any]
+    noise: Callable[[Any], Any]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,13 @@ class Physics(Options, ABC):
         `setting.data` may be lazy and larger than memory, so read a small part of it only.
         """
         return self, ()
+
+    def conversion(self, setting: Setting) -> Conversion | None:
+        """None where the operator predicts the data as they are stored."""
+        return None
+
+    def converted_shape(self, data_shape: Shape) -> Shape:
+        return data_shape
 
     def preset(self) -> Preset:
         return Preset()

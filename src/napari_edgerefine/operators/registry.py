@@ -18,13 +18,14 @@ from napari_edgerefine.operators.diffusion.impedance import ImpedancePhysics
 from napari_edgerefine.operators.diffusion.thermography import ThermographyPhysics
 from napari_edgerefine.operators.identity import IdentityPhysics
 from napari_edgerefine.operators.physics import Physics, Setting
-from napari_edgerefine.operators.xray.form import FanPhysics, ParallelPhysics
+from napari_edgerefine.operators.xray.form import ConePhysics, FanPhysics, ParallelPhysics
 
 ENTRY_POINT_GROUP = "napari_edgerefine.physics"
 BUILT_IN: tuple[type[Physics], ...] = (
     BlurPhysics,
     ParallelPhysics,
     FanPhysics,
+    ConePhysics,
     DiffuseOpticsPhysics,
     ImpedancePhysics,
     PhotoacousticsPhysics,

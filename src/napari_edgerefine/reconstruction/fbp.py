@@ -1,4 +1,7 @@
-"""Filtered back-projection, for parallel and fan beam at any angles."""
+"""Filtered back-projection, for parallel, fan and cone beam at any angles.
+
+For a cone it is the FDK algorithm (Feldkamp, Davis and Kress, 1984).
+"""
 
 from __future__ import annotations
 
@@ -13,9 +16,9 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.blur.convolution import fast_length
 from napari_edgerefine.operators.xray.angles import Coverage
 from napari_edgerefine.operators.xray.geometry import Geometry
-from napari_edgerefine.operators.xray.projection import Projection, rays_as_columns
+from napari_edgerefine.operators.xray.projection import Projection
 from napari_edgerefine.operators.xray.sinograms import filled_views
-from napari_edgerefine.operators.xray.symmetry import partners_together, projector_for
+from napari_edgerefine.operators.xray.symmetry import partners_together
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress
 
@@ -23,6 +26,8 @@ from napari_edgerefine.progress import Job, Progress
 _STRIDE = 2**24
 # Degrees over which the weight of a fan's rays fades at the ends of an arc.
 _FADE = 15.0
+# An axis within this share of the detector from one of its ends counts as displaced.
+_DISPLACED = 0.4
 
 
 def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Job[Array]:
@@ -44,18 +49,22 @@ def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Jo
     # The operator works in float32, so the scale is taken out first.
     scale = float(np.abs(views).max()) or 1.0
     weighted = views[measured] * (_ray_weights(geometry)[:, None] / scale).astype(views.dtype)
-    total = torch.zeros((geometry.pixels, views.shape[1]), device=where)
+    # The filter spreads each view beyond the short side of a displaced detector.
+    room = round(2 * geometry.centre - geometry.bins + 1) if _is_displaced(geometry) else 0
+    weighted = np.pad(weighted, ((0, 0), (0, 0), (max(-room, 0), max(room, 0))))
+    geometry = replace(geometry, bins=weighted.shape[-1], centre=geometry.centre + max(-room, 0))
+    total = torch.zeros(scan.shape, device=where)
     count, step = len(weighted), max(_STRIDE // total.numel(), 16)
     order = partners_together(geometry.angles_deg)
     for first in range(0, count, step):
         yield Progress("Back-projecting", first / count)
         part = order[first : first + step]
         filtered = _ramp_filtered(torch.from_numpy(weighted[part]).float().to(where))
-        projector = projector_for(replace(geometry, angles_deg=geometry.angles_deg[part]), 0)
-        total += projector.adjoint(rays_as_columns(filtered))
+        some = replace(geometry, angles_deg=geometry.angles_deg[part])
+        total += scan.with_geometry(some, cached=False).adjoint(filtered)
     # The ramp is per bin, and a pixel's shadow sums to its area over the pitch.
-    field: Array = total.T.contiguous().cpu().numpy() * (scale / np.prod(geometry.pixel).item())
-    return field.reshape(scan.shape)
+    field: Array = total.cpu().numpy() * (scale / np.prod(geometry.pixel).item())
+    return field
 
 
 def _ramp_filtered(views: torch.Tensor) -> torch.Tensor:
@@ -72,13 +81,18 @@ def _ramp_filtered(views: torch.Tensor) -> torch.Tensor:
 
 def _ray_weights(geometry: Geometry) -> Array:
     """Per view and bin, the radians that a ray stands for, shared with any ray opposite to it."""
-    if not geometry.divergence:
+    coverage = Coverage(geometry.angles_deg, 360.0)
+    offsets = np.arange(geometry.bins) - geometry.centre
+    displaced = _is_displaced(geometry)
+    if not geometry.divergence and not displaced:
         radians: Array = np.deg2rad(Coverage(geometry.angles_deg).shares())
         return radians[:, None]
-    coverage = Coverage(geometry.angles_deg, 360.0)
-    offsets = (np.arange(geometry.bins) - geometry.centre) * geometry.pitch
-    slants = np.arctan(offsets * geometry.divergence)
+    slants = np.arctan(offsets * geometry.pitch * geometry.divergence)
     radians = np.deg2rad(coverage.shares())[:, None] * np.cos(slants)
+    if displaced:
+        short = min(-offsets[0], offsets[-1]) + 0.5
+        inwards = (offsets * np.sign(offsets.mean()) / max(short, 0.5)).clip(-1, 1)
+        return np.asarray(radians * (1 + np.sin(np.pi / 2 * inwards)) / 2)
     if not coverage.limited:
         return radians / 2
     along = coverage.along[:, None]
@@ -86,6 +100,12 @@ def _ray_weights(geometry: Geometry) -> Array:
     opposite = _presence((along + 180 - 2 * np.rad2deg(slants)) % 360, coverage)
     shared: Array = radians * own / (own + opposite)
     return shared
+
+
+def _is_displaced(geometry: Geometry) -> bool:
+    """Whether this is a full turn in which the detector's long side has no opposite rays."""
+    short = min(geometry.centre, geometry.bins - 1 - geometry.centre)
+    return short < _DISPLACED * geometry.bins and not Coverage(geometry.angles_deg, 360.0).limited
 
 
 def _presence(along: Array, coverage: Coverage) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.blur.operator import Blur
-from napari_edgerefine.operators.xray.form import ParallelPhysics
+from napari_edgerefine.operators.xray.form import ConePhysics, ParallelPhysics
 from napari_edgerefine.samples import instruments
+from napari_edgerefine.samples.balls import cone_views, porous_ball, voxelised
 from napari_edgerefine.samples.imaging import blurred, noisy, projected
 from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.samples.scenes import scene
@@ -18,6 +19,7 @@ SAMPLES = {
     "blur2d": "Blurred image (2-D)",
     "blur3d": "Blurred stack (3-D)",
     "ct": "Sparse-view CT",
+    "cone": "Cone-beam CT",
     "dot": "Diffuse optical tomography",
     "eit": "Electrical impedance tomography",
     "photoacoustic": "Photoacoustic tomography",
@@ -80,10 +82,32 @@ def _sparse_scan(seed: int) -> Sample:
     )
 
 
+def _cone_scan(seed: int) -> Sample:
+    bead, side, angles = porous_ball(16, 6, seed), 40, np.arange(15) * 24.0
+    pixel, attenuation, source = 0.1, 0.4, 120
+    views = cone_views(bead, angles, (side, side), source, rays=2)
+    data, noise = noisy(attenuation * pixel * views, 0.01, seed)
+    physics = ConePhysics(
+        pitch=4 * pixel, source_origin=source * pixel, source_detector=4 * source * pixel
+    )
+    return Sample(
+        SAMPLES["cone"],
+        data,
+        attenuation * voxelised(bead, (side,) * 3),
+        physics,
+        {"angles": angles},
+        spacing=(pixel,) * 3,
+        unit="mm",
+        data_axes=("view", "row", "bin"),
+        noise=noise,
+    )
+
+
 _SIMULATORS: dict[str, Callable[[int], Sample]] = {
     "blur2d": _blurred_image,
     "blur3d": _blurred_stack,
     "ct": _sparse_scan,
+    "cone": _cone_scan,
     "dot": instruments.diffuse_optics,
     "eit": instruments.impedance,
     "photoacoustic": instruments.photoacoustics,

@@ -76,7 +76,8 @@ def _page(workspace: Workspace, volume: Volume, report: Report, fit: Array, wors
         # An image of one slice opens without its z axis.
         return image[worst.core[-image.ndim :]].reshape(worst.core_shape)
 
-    smooth = part("smooth") if volume.inputs.smooth is None else volume.read(worst.core)["smooth"]
+    given = volume.inputs.smooth is not None
+    smooth = volume.read(worst.core, own=True)["smooth"] if given else part("smooth")
     shown = page.pictures(smooth, part("candidate"), part("labels"), report)
     pictures = {f"{title} of the worst tile": figure for title, figure in shown.items()}
     pictures["Fit per tile"] = page.fit_map(fit)

@@ -32,7 +32,7 @@ class Glance:
 
 def glance_steps(volume: Volume, tile: Tile, samples: int) -> Job[Glance]:
     yield Progress("Reading", 0)
-    arrays = volume.read(tile.core)
+    arrays = volume.read(tile.core, own=True)
     valid = measured(arrays)
     values = arrays["data"][valid]
     if "smooth" in arrays:

@@ -58,9 +58,13 @@ def _refined(
     volume: Volume, tile: Tile, calibration: Calibration
 ) -> Job[tuple[dict[str, Array], Evidence | None]]:
     settings, arrays = volume.settings, volume.read(tile.region)
-    entries = within(*(volume.operator.cropped(part)[1] for part in (tile.core, tile.region)))
+    entries = within(
+        volume.operator.own_entries(tile.core), volume.operator.cropped(tile.region)[1]
+    )
     voxels, smooth = within(tile.core, tile.region), arrays.get("smooth")
-    if is_void(arrays) or not measured(arrays)[entries].any():
+    own = measured(arrays)[entries]
+    # A cone beam's outermost slices have no rows of their own, and are seen by their neighbours'.
+    if is_void(arrays) or (own.size and not own.any()):
         lowest = np.asarray(calibration.values[0])
         return {"candidate": lowest, "smooth": lowest, "labels": np.asarray(0)}, None
     problem = volume.problem(tile.region, arrays)

@@ -24,6 +24,8 @@ class Volume:
 
     settings: Settings
     inputs: Inputs
+    #: The large arrays as the operator predicts them, where that is not how they are stored.
+    converted: Inputs | None = None
 
     @classmethod
     def of(cls, settings: Settings, inputs: Inputs) -> "Volume":
@@ -35,7 +37,14 @@ class Volume:
             inputs = replace(inputs, shape=tuple(inputs.smooth.shape))
         inputs = settings.calibrated(inputs)
         physics, notes = settings.physics.settled(inputs)
-        volume = cls(settings.replace(physics=physics), replace(inputs, notes=inputs.notes + notes))
+        converted = None
+        if (conversion := physics.conversion(inputs)) is not None:
+            mask = None if inputs.mask is None else conversion.mask(inputs.mask)
+            noise = None if inputs.noise is None else conversion.noise(inputs.noise)
+            converted = replace(inputs, data=conversion.data, mask=mask, noise=noise)
+            notes = conversion.notes + notes
+        inputs = replace(inputs, notes=inputs.notes + notes)
+        volume = cls(settings.replace(physics=physics), inputs, converted)
         volume._require_shapes()
         return volume
 
@@ -60,11 +69,11 @@ class Volume:
             )
         return tuple(None if margin is None else margin + PRIOR_REACH for margin in margins)
 
-    def read(self, region: Region) -> dict[str, Array]:
-        """The part of each large array that belongs to a region of the field."""
-        entries = self.operator.cropped(region)[1]
+    def read(self, region: Region, *, own: bool = False) -> dict[str, Array]:
+        """The part of each large array that a region predicts, or that is its `own`."""
+        entries = self.operator.own_entries(region) if own else self.operator.cropped(region)[1]
         cuts = {**dict.fromkeys(_ON_DATA, entries), **dict.fromkeys(_ON_FIELD, region)}
-        arrays = {name: getattr(self.inputs, name) for name in cuts}
+        arrays = {name: getattr(self.converted or self.inputs, name) for name in cuts}
         return {
             name: read_part(lazy, cuts[name]) for name, lazy in arrays.items() if lazy is not None
         }
@@ -81,7 +90,7 @@ class Volume:
 
     def __getstate__(self) -> dict[str, Any]:
         # An operator holds large tensors, which a worker builds faster than it receives them.
-        return {"settings": self.settings, "inputs": self.inputs}
+        return {"settings": self.settings, "inputs": self.inputs, "converted": self.converted}
 
     def _require_shapes(self) -> None:
         shapes = {
@@ -89,7 +98,8 @@ class Volume:
             **dict.fromkeys(_ON_FIELD, self.shape),
         }
         for name, shape in shapes.items():
-            if (lazy := getattr(self.inputs, name)) is not None and tuple(lazy.shape) != shape:
+            lazy = getattr(self.converted or self.inputs, name)
+            if lazy is not None and tuple(lazy.shape) != shape:
                 raise InputError(
                     f"The {name} has shape {tuple(lazy.shape)}, and a run in tiles needs {shape}."
                 )

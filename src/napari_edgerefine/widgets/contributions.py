@@ -17,6 +17,7 @@ def sample_layers(key: str) -> Layers:
 blur2d = partial(sample_layers, "blur2d")
 blur3d = partial(sample_layers, "blur3d")
 ct = partial(sample_layers, "ct")
+cone = partial(sample_layers, "cone")
 dot = partial(sample_layers, "dot")
 eit = partial(sample_layers, "eit")
 photoacoustic = partial(sample_layers, "photoacoustic")

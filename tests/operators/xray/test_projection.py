@@ -86,7 +86,7 @@ def test_only_dense_neighbouring_views_are_merged():
     dense, sparse = np.arange(360) / 2, np.arange(20) * 9
     shuffled = np.random.default_rng(0).permutation(dense)
     merged = [ParallelBeam((64, 64), a).coarsened((2, 2)) for a in (dense, sparse, shuffled)]
-    assert [coarse.data_factors for coarse in merged] == [(7, 2), (1, 2), (1, 2)]
+    assert [coarse.data_factors for coarse in merged] == [(16, 2), (1, 2), (1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_only_dense_neighbouring_views_are_merged():
         ((32, 9), r"transposed.*\(9, 32\)"),
         ((10, 32), "9 angles for 10 views"),
         ((9, 40), "bins=40"),
-        ((9, 5, 32), "Cone-beam.*parallel beam and fan"),
+        ((9, 5, 32), "use cone beam"),
     ],
 )
 def test_mismatched_sinogram_is_explained(found, message):

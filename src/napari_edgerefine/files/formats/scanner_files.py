@@ -26,15 +26,20 @@ class Voxel:
     binning: float = 1
 
 
-def read_voxel(path: Path) -> Voxel | None:
-    """None for a file that is no scanner's."""
+def read_sections(path: Path) -> dict[str, configparser.SectionProxy]:
+    """By their names in lower case."""
     parser = configparser.ConfigParser(
         delimiters="=", strict=False, interpolation=None, allow_no_value=True
     )
     # The values that count are ASCII, whatever code page the user's folder names are in.
     lines = path.read_text("utf-8-sig", "replace").splitlines()
     parser.read_file(["[title]", *(line.strip() for line in lines if line.strip()[:1] != "=")])
-    sections = {name.strip().lower(): parser[name] for name in parser.sections()}
+    return {name.strip().lower(): parser[name] for name in parser.sections()}
+
+
+def read_voxel(path: Path) -> Voxel | None:
+    """None for a file that is no scanner's."""
+    sections = read_sections(path)
     if "xtekct" in sections:
         return _nikon(sections["xtekct"])
     if "reconstruction" in sections:
@@ -79,20 +84,20 @@ def voxel_beside(
 
 
 def _nikon(section: configparser.SectionProxy) -> Voxel:
-    z, y, x = (_required(section, f"VoxelSize{axis}") for axis in "ZYX")
+    z, y, x = (required(section, f"VoxelSize{axis}") for axis in "ZYX")
     plane = (_number(section, "VoxelsY"), _number(section, "VoxelsX"))
     return Voxel((z, y, x), units.symbol(section.get("Units") or "mm"), plane)
 
 
 def _bruker(section: configparser.SectionProxy) -> Voxel:
-    pixel = _required(section, "Pixel Size (um)")
+    pixel = required(section, "Pixel Size (um)")
     rows, columns = (_number(section, f"Result Image {n} (pixels)") for n in ("Height", "Width"))
     every = _number(section, "Section to Section Step") or 1
     binning = _number(section, "Undersampling factor") or 1
     return Voxel((pixel,) * 3, "µm", (rows, columns), every, binning)
 
 
-def _required(section: configparser.SectionProxy, key: str) -> float:
+def required(section: configparser.SectionProxy, key: str) -> float:
     if (value := _number(section, key)) is None:
         raise InputError(f"{key} is {section.get(key) or 'missing'}, and must be a positive number")
     return value

@@ -1,1 +1,4 @@
-"""Scan files that carry their geometry, one kind per module."""
+"""Scan files that carry their geometry, one kind per module.
+
+Each module has `holds_scan(path)`, and `read(path)`, which leaves large data on the disk.
+"""

@@ -13,6 +13,9 @@ from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.formats.hdf5 import SCAN_DATA, require_filters, text_attribute
 from napari_edgerefine.files.reading import reading
+from napari_edgerefine.files.scans.scan import Scan, angles_for
+from napari_edgerefine.operators.xray.form import ParallelPhysics
+from napari_edgerefine.operators.xray.readout import attenuation
 
 _FLATS, _DARKS, _ANGLES = "exchange/data_white", "exchange/data_dark", "exchange/theta"
 _PIXEL_SIZES = (
@@ -30,49 +33,24 @@ class Projections:
     """Attenuation as (views, slices, bins), or (views, bins) for one slice, read on demand."""
 
     path: Path
-    views: Array
+    views: int
     slices: int
     bins: int
     dtype = np.dtype(np.float32)
 
     @property
     def shape(self) -> Shape:
-        return (len(self.views), *((self.slices,) * (self.slices > 1)), self.bins)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+        return (self.views, *((self.slices,) * (self.slices > 1)), self.bins)
 
     def __getitem__(self, region: tuple[slice, ...]) -> Array:
         views, *rows, bins = region or (slice(None),) * len(self.shape)
         window = (rows[0] if rows else slice(None), bins)
-        wanted, order = np.unique(self.views[views], return_inverse=True)
-        # HDF5 reads a list of views far more slowly than a range of them.
-        gapless = wanted[-1] - wanted[0] + 1 == len(wanted)
-        picked = slice(wanted[0], wanted[-1] + 1) if gapless else wanted
         with reading(self.path, "a scan"), h5py.File(self.path, "r") as file:
-            values = _read(file[SCAN_DATA], picked, window)[order]
+            values = _read(file[SCAN_DATA], views, window)
             if _FLATS in file:
                 dark = _mean(file[_DARKS], window) if _DARKS in file else np.float32(0)
                 values = attenuation(values, _mean(file[_FLATS], window), dark)
         return values if rows else values[:, 0]
-
-
-@dataclass(frozen=True)
-class Exchange:
-    projections: Projections
-    angles: Array | None
-    pixel: float | None
-    unit: str | None
-    notes: tuple[str, ...]
-
-
-def attenuation(counts: Array, flat: Array, dark: Array | np.float32) -> Array:
-    """`−log((counts − dark) / (flat − dark))`, and NaN where either difference is not positive."""
-    seen, offered = counts - dark, flat - dark
-    valid = (seen > 0) & (offered > 0)
-    with np.errstate(all="ignore"):
-        return np.where(valid, -np.log(seen / offered), np.float32(np.nan))
 
 
 def holds_scan(path: Path) -> bool:
@@ -80,7 +58,7 @@ def holds_scan(path: Path) -> bool:
         return SCAN_DATA in file and (_FLATS in file or _ANGLES in file)
 
 
-def describe(path: Path) -> Exchange:
+def read(path: Path) -> Scan:
     with h5py.File(path, "r") as file:
         data = file[SCAN_DATA]
         if data.ndim != 3 or data.size == 0:
@@ -95,14 +73,22 @@ def describe(path: Path) -> Exchange:
                     f"{name} has shape {file[name].shape}, and the projections {data.shape}. "
                     "Export them with the same crop and binning."
                 )
-        angles = None
+        pixel, doubts = _pixel(file)
+        notes, angles = (_correction(file), *doubts), np.linspace(0, 180, views)
         if _ANGLES in file:
             radians = text_attribute(file[_ANGLES], "units").lower().startswith("rad")
             angles = np.degrees(file[_ANGLES][()]) if radians else file[_ANGLES][()]
-        projections = Projections(path, np.arange(views), slices, bins)
-        pixel, notes = _pixel(file)
-        unit = None if pixel is None else "µm"
-        return Exchange(projections, angles, pixel, unit, (_correction(file), *notes))
+        else:
+            notes += ("The file holds no angles; they were taken to run evenly from 0° to 180°.",)
+    projections: Any = Projections(path, views, slices, bins)
+    return Scan(
+        projections,
+        spacing=None if pixel is None else (pixel,) * len(projections.shape),
+        unit=None if pixel is None else "µm",
+        attachments=angles_for(angles, projections.shape),
+        notes=notes,
+        physics=ParallelPhysics(values="attenuation", axis="vertical", file_pixel=pixel),
+    )
 
 
 def _correction(file: Any) -> str:
@@ -151,7 +137,7 @@ def _shape(dataset: Any) -> Shape:
     return (shape[1], shape[0], shape[2]) if _slices_first(dataset) else shape
 
 
-def _read(dataset: Any, views: slice | Array, window: tuple[slice, slice]) -> Array:
+def _read(dataset: Any, views: slice, window: tuple[slice, slice]) -> Array:
     if _slices_first(dataset):
         return np.asarray(dataset[window[0], views, window[1]], np.float32).swapaxes(0, 1)
     return np.asarray(dataset[(views, *window)], np.float32)

@@ -1,87 +1,85 @@
-"""Scan files that carry their geometry: Helsinki .mat structs and DataExchange HDF5."""
+"""Opening any scan that carries its geometry."""
 
-from dataclasses import dataclass, replace
+import importlib
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_edgerefine import units
-from napari_edgerefine.arrays import Array, real_array
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.reading import AnyPath, reading
+from napari_edgerefine.files.scans.scan import ChosenViews, Scan
 from napari_edgerefine.memory import require_memory
-from napari_edgerefine.operators.xray.form import FanPhysics, ParallelPhysics, ScanPhysics
-from napari_edgerefine.operators.xray.projection import SUPPORTED, angle_count_advice
 from napari_edgerefine.pipeline import problem_of
 from napari_edgerefine.problem import Problem
-from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.settings import Settings
 
-_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
-# The side of the grid that goes with each struct, where its publishers fix one.
-_STRUCTS = {"CtDataFull": 512, "CtDataLimited": 512, "CtData": None}
+_HDF5 = (".h5", ".hdf5", ".hdf")
+# Each module is imported on first use, since its library takes a while to load.
+_READERS = {
+    "helsinki": (".mat",),
+    "exchange": _HDF5,
+    "nexus": (".nxs", ".nx", *_HDF5),
+    "nikon": (".xtekct",),
+    "bruker": (".log",),
+    "tilt_series": (".ali", ".st", ".mrc", ".mrcs"),
+}
+SUFFIXES = tuple(dict.fromkeys(suffix for suffixes in _READERS.values() for suffix in suffixes))
 _NO_GEOMETRY = (
-    "This holds no scan with its geometry, as Helsinki .mat and DataExchange HDF5 files do. "
-    "Open it as an image, and give the physics yourself."
+    "This holds no scan with its geometry: no Helsinki struct, DataExchange or NeXus scan, no "
+    "Nikon or Bruker file beside its projections, and no tilt series beside its angles. Open it as "
+    "an image, and give the physics yourself."
 )
 
 
-@dataclass(frozen=True)
-class Scan(Inputs):
-    """Line integrals with their physics. The angles, in degrees, are an attachment."""
-
-    physics: ScanPhysics = ParallelPhysics()  # noqa: RUF009 (frozen)
-
-
 def is_scan(path: AnyPath) -> bool:
-    """Whether `open_scan` knows this file, told from its table of contents."""
-    suffix = Path(path).suffix.lower()
+    """Whether `open_scan` knows this file or folder, told from its table of contents."""
     try:
         with reading(Path(path), "a scan"):
-            if suffix == ".mat":
-                from napari_edgerefine.files.formats import matlab
-
-                return any(name in _STRUCTS for name in matlab.variable_names(Path(path)))
-            if suffix in _HDF5_SUFFIXES:
-                from napari_edgerefine.files.scans import exchange
-
-                return exchange.holds_scan(Path(path))
+            return bool(_found(Path(path)))
     except InputError:
         return False
-    return False
 
 
 def open_scan(path: AnyPath, views: slice | Array | None = None, *, lazy: bool = False) -> Scan:
     """Read a scan, or only some of its `views`.
 
-    Raw counts become attenuation, and entries without a valid logarithm are NaN and masked. With
-    `lazy`, DataExchange data stay on the disk, as an object of which regions can be read.
+    The data are what the scan's `physics` expects: attenuation from Helsinki and DataExchange
+    files, with NaN where there is none, and else the stored values. With `lazy` they stay on the
+    disk, as an object of which regions can be read.
     """
     file = Path(path)
     with reading(file, "a scan"):
-        if file.suffix.lower() == ".mat":
-            scan = _helsinki(file, views)
-        elif file.suffix.lower() in _HDF5_SUFFIXES:
-            scan = _data_exchange(file, views)
-        else:
-            raise InputError(_NO_GEOMETRY)
-        scan = replace(scan, sources={"data": str(file)})
+        found = _found(file.absolute())
+        if len(found) != 1:
+            names = ", ".join(source.name for _, source in found)
+            raise InputError(
+                f"There are several scans; open one of {names}." if found else _NO_GEOMETRY
+            )
+        reader, source = found[0]
+        scan = replace(_some_views(reader.read(source), views), sources={"data": str(file)})
         return scan if lazy else loaded(scan)
 
 
-def open_problem(path: AnyPath, views: slice | Array | None = None) -> Problem:
-    """A scan file with its geometry, ready for `reconstruct` and `refine`."""
+def open_problem(path: AnyPath, views: slice | Array | None = None, **physics: Any) -> Problem:
+    """A scan file with its geometry, ready for `reconstruct` and `refine`.
+
+    The keywords change the scan's physics, as `binning=2` does.
+    """
     scan = open_scan(path, views)
     with reading(Path(path), "a scan"):
-        return problem_of(Settings(physics=scan.physics), scan)
+        changes = {f"physics.{name}": value for name, value in physics.items()}
+        return problem_of(Settings(physics=scan.physics).changed(changes), scan)
 
 
 def loaded(scan: Scan) -> Scan:
     """A scan that was opened lazily, in memory."""
-    require_memory(8 * scan.data.size)
+    require_memory(2 * scan.data.dtype.itemsize * math.prod(scan.data.shape))
     data = scan.data[()]
-    valid = np.isfinite(data)
-    if valid.all():
+    if data.dtype.kind != "f" or (valid := np.isfinite(data)).all():
         return replace(scan, data=data)
     if not valid.any():
         raise InputError("No entry of the scan is valid. Check its flat and dark fields.")
@@ -93,68 +91,31 @@ def loaded(scan: Scan) -> Scan:
     return replace(scan, data=data, mask=mask, notes=(*scan.notes, note))
 
 
-def _helsinki(file: Path, views: slice | Array | None) -> Scan:
-    from napari_edgerefine.files.formats import matlab
-
-    name = next((name for name in matlab.variable_names(file) if name in _STRUCTS), None)
-    if name is None:
-        raise InputError(_NO_GEOMETRY)
-    struct = matlab.variable(file, name)
-    sinogram, about = real_array(struct["sinogram"], "sinogram"), struct["parameters"]
-    if sinogram.ndim != 2:
-        raise InputError(f"The scan has shape {sinogram.shape}. {SUPPORTED}")
-    angles = _angles(about["angles"], sinogram.shape)
-    chosen, bins = _chosen(views, len(angles)), sinogram.shape[1]
-    physics = FanPhysics(
-        source_origin=float(about["distanceSourceOrigin"]),
-        source_detector=float(about["distanceSourceDetector"]),
-        pitch=float(about["pixelSizePost"]),
-        centre=(bins - 1) / 2,
-        size=min(_STRUCTS[name] or bins, bins),
-    )
-    return Scan(
-        sinogram[chosen],
-        spacing=(float(about["effectivePixelSizePost"]),) * 2,
-        unit=units.symbol(about.get("distanceUnit", "mm")),
-        attachments={"angles": angles[chosen]},
-        physics=physics,
-    )
+def _found(path: Path) -> list[tuple[Any, Path]]:
+    """The reader and the file of each scan. A folder stands for the scanner's files in it."""
+    files = [path]
+    if path.is_dir():
+        inside = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        files = [file for file in inside if file.suffix.lower() in (".xtekct", ".log")]
+    found = []
+    for file in files:
+        names = (name for name, suffixes in _READERS.items() if file.suffix.lower() in suffixes)
+        readers = (importlib.import_module(f"{__package__}.{name}") for name in names)
+        if reader := next((each for each in readers if each.holds_scan(file)), None):
+            found.append((reader, file))
+    return found
 
 
-def _data_exchange(file: Path, views: slice | Array | None) -> Scan:
-    from napari_edgerefine.files.scans import exchange
-
-    if not exchange.holds_scan(file):
-        raise InputError(_NO_GEOMETRY)
-    found = exchange.describe(file.absolute())
-    shape = found.projections.shape
-    chosen = _chosen(views, shape[0])
-    notes, angles = found.notes, found.angles
-    if angles is None:
-        angles = np.linspace(0, 180, shape[0])
-        notes += ("The file holds no angles; they were taken to run evenly from 0° to 180°.",)
-    projections: Any = replace(found.projections, views=chosen)
-    return Scan(
-        projections,
-        spacing=None if found.pixel is None else (found.pixel,) * len(shape),
-        unit=found.unit,
-        attachments={"angles": _angles(angles, shape)[chosen]},
-        notes=notes,
-    )
-
-
-def _angles(values: Array, shape: tuple[int, ...]) -> Array:
-    angles = np.asarray(values, dtype=float).ravel()
-    if len(angles) != shape[0]:
-        raise InputError(angle_count_advice(len(angles), shape))
-    return angles
-
-
-def _chosen(views: slice | Array | None, count: int) -> Array:
+def _some_views(scan: Scan, views: slice | Array | None) -> Scan:
+    if views is None:
+        return scan
+    count = scan.data.shape[0]
     try:
-        chosen: Array = np.arange(count)[slice(None) if views is None else views]
+        chosen: Array = np.arange(count)[views]
     except (IndexError, ValueError):
         chosen = np.arange(0)
     if chosen.ndim != 1 or not chosen.size:
         raise InputError(f"The scan has {count} views. Choose some from 0 to {count - 1}.")
-    return chosen
+    data: Any = ChosenViews(scan.data, chosen)
+    attachments = {**scan.attachments, "angles": scan.attachments["angles"][chosen]}
+    return replace(scan, data=data, attachments=attachments)

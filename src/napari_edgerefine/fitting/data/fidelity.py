@@ -84,7 +84,10 @@ class DataFidelity:
         predicted, pullback = self.linearise(field)
         if self.preconditioner is None:
             return pullback(self.noise.gradient(self._observed(predicted), self.data))
-        return pullback(self._precision(self._observed(predicted).sub_(self.data)))
+        filtered = self._precision(self._observed(predicted).sub_(self.data))
+        for nuisance in self.nuisances:
+            filtered = nuisance.without_free_part(filtered, self.noise)
+        return pullback(filtered)
 
     def energy_and_gradient(self, field: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         ideal, pullback = self.linearise(field)

@@ -38,6 +38,10 @@ class Nuisance(ABC):
         """What `apply` finds, as a record for the report and for the other tiles of a volume."""
         return self
 
+    def without_free_part(self, gradient: torch.Tensor, noise: Noise) -> torch.Tensor:
+        """Clears what `apply` fits without a prior, which a preconditioner smears back in."""
+        return gradient
+
     def coarsened(self, factors: Shape) -> Self:
         """For data that are averaged over blocks."""
         return self

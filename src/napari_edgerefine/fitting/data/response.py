@@ -7,6 +7,7 @@ with the square term made orthogonal to `p` for the same reason.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,13 +88,15 @@ class Drift(Nuisance):
     """A response that is refitted at every step: `gain · (a + p + c · p (p / pivot − 1))`.
 
     Without a `pivot` only the offset is free. Unless `forced`, a term stays zero until the data
-    call for it. An offset below `lowest` would be made up for by matter where there is air.
+    call for it. An offset below `lowest` would be made up for by matter where there is air, and
+    one above `highest` by less of it where no air is in sight.
     """
 
     gain: float
     pivot: float | None
     lowest: float
     forced: bool
+    highest: float = math.inf
 
     @classmethod
     def of(cls, data: Array, gain: float, *, hardens: bool, forced: bool) -> Drift:
@@ -127,24 +130,24 @@ class Drift(Nuisance):
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The weighted least-squares `a` and `c`."""
-        weight, lowest = noise.weight.expand_as(data), self.lowest / scale
+        weight, limits = noise.weight.expand_as(data), (self.lowest / scale, self.highest / scale)
         residual = data - predicted
         weighted = weight * residual
         total = weight.sum()
         mean = weighted.sum() / total
         misfit = (weighted * residual).sum()
         needed = 0.0 if self.forced else (NEEDED_SHARE * misfit).clamp(min=NEEDED_VARIANCES)
-        offset = torch.where(total * mean**2 > needed, mean, 0.0).clamp(min=lowest)
+        offset = torch.where(total * mean**2 > needed, mean, 0.0).clamp(*limits)
         if self.pivot is None:
             return offset, torch.zeros_like(offset)
         bend = _bend(predicted, self.pivot / scale)
-        bend_mean = (weight * bend).sum() / total
+        bend_mean = (weight * bend).sum() / total * (self.lowest < self.highest)
         bend -= bend_mean
         norm = (weight * bend * bend).sum().clamp(min=1e-30)
         # Hardening only ever lowers thick paths, and must leave the response rising.
         curvature = ((weighted * bend).sum() / norm).clamp(-0.4, 0.0)
         curvature = torch.where(norm * curvature**2 > needed, curvature, 0.0)
-        joint = (mean - curvature * bend_mean).clamp(min=lowest)
+        joint = (mean - curvature * bend_mean).clamp(*limits)
         return torch.where(curvature < 0, joint, offset), curvature
 
 

@@ -1,48 +1,45 @@
 """The forms for X-ray scans."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from napari_edgerefine.arrays import Array, Region, Shape, read_part
+from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.physics import Attachment, Physics, Setting
+from napari_edgerefine.operators.physics import Setting
+from napari_edgerefine.operators.xray.cone import ConeBeam, VolumeProjection
 from napari_edgerefine.operators.xray.projection import (
-    SUPPORTED,
     FanBeam,
     ParallelBeam,
     Projection,
-    angle_count_advice,
+    slice_geometry,
 )
-from napari_edgerefine.operators.xray.sinograms import estimate_centre
+from napari_edgerefine.operators.xray.reading import ScanReading
+from napari_edgerefine.operators.xray.readout import Frames
+from napari_edgerefine.operators.xray.survey import Survey
 from napari_edgerefine.options import option
 
-_SLICES_FOR_CENTRE = 8
+
+class Layout(NamedTuple):
+    """The field and the detector after binning. Without a `pitch`, a bin is one pixel's worth."""
+
+    shape: Shape
+    angles_deg: Array
+    pixel: float
+    rows: int
+    bins: int
+    pitch: float | None
+    centre: float | None
 
 
 @dataclass(frozen=True)
-class ScanPhysics(Physics):
-    """What parallel and fan beam share."""
+class ScanPhysics(ScanReading):
+    """What parallel, fan and cone beam share."""
 
-    data_kind = "projections"
-    attachments = (
-        Attachment(
-            "angles", "Angles", "values", "One angle per view; overrides those of the form."
-        ),
-    )
-
-    first_angle: float = option(0.0, "The angle of the first view.", rare=True)
-    last_angle: float | None = option(
-        None, "The angle of the last view. If neither it nor the step is set: an even full scan."
-    )
-    angle_step: float | None = option(
-        None, "From one view to the next; negative for descending angles.", rare=True
-    )
-    angle_unit: Literal["degrees", "radians"] = option(
-        "degrees", "The unit of the angles, in the form and in the list.", rare=True
-    )
     centre: float | None = option(
         None,
         "The bin on which the rotation axis falls, counted from 0. Estimated if not set.",
@@ -63,90 +60,121 @@ class ScanPhysics(Physics):
     )
     size: int | None = option(
         None,
-        "The side of the field in pixels, while there is no smooth layer. If not set: the bins.",
+        "The side of the field in pixels, while there is no smooth layer. If not set: the bins, "
+        "or more if the object reaches further.",
         label="Field size",
         minimum=1,
         rare=True,
     )
 
-    @abstractmethod
-    def _scan(self, shape: Shape, angles_deg: Array, pixel: float | None, bins: int) -> Projection:
-        """The operator, with the centre as given in the form."""
+    #: The voxel size that came with a scan file, which is that of an unbinned pixel.
+    file_pixel: float | None = None
 
     @abstractmethod
-    def _full_scan(self) -> float:
-        """The degrees that a complete scan covers."""
+    def _scan(self, layout: Layout) -> Projection: ...
+
+    @abstractmethod
+    def _aligned(self, survey: Survey, setting: Setting) -> tuple[Self, list[str]]:
+        """This form with the centre, and whatever else places the axis, filled in."""
+
+    def _is_open(self, setting: Setting) -> bool:
+        """Whether anything is left to be found from the views."""
+        return self.centre is None or (self.size is None and setting.shape is None)
+
+    def _magnification(self) -> float:
+        return 1.0
+
+    def converted_shape(self, data_shape: Shape) -> Shape:
+        usable = len(data_shape) in (2, 3) and min(data_shape) and data_shape[-1] >= self.binning
+        return self._frames(np.broadcast_to(0, data_shape)).shape if usable else data_shape
 
     def field_shape(self, data_shape: Shape) -> Shape:
-        return (*data_shape[1:-1], *(self.size or data_shape[-1],) * 2)
+        found = self.converted_shape(data_shape)
+        return (*found[1:-1], *(max(self.size // self.binning, 1) if self.size else found[-1],) * 2)
 
     def settled(self, setting: Setting) -> tuple[Self, tuple[str, ...]]:
-        if self.centre is not None:
-            return self, ()
-        found, shape = setting.data.shape, setting.shape
-        middle: Region = ()
-        if len(found) == 3:
-            count = min(_SLICES_FOR_CENTRE, found[1])
-            first = (found[1] - count) // 2
-            middle = (slice(None), slice(first, first + count), slice(None))
-            shape = shape and (count, *shape[1:])
-        centre = self.build(
-            replace(setting, data=read_part(setting.data, middle), shape=shape)
-        ).centre
-        note = f"The rotation centre, bin {centre:g}, was estimated from the middle slices."
-        return replace(self, centre=centre), (note,)
+        form, notes = self._inspected(setting)
+        if not form._is_open(setting):
+            return form, notes
+        scan = form._operator(setting)
+        survey = Survey.of(form._readout(setting)[0], scan.geometry)
+        form, found = form._aligned(survey, setting)
+        if form.size is None and setting.shape is None:
+            assert form.centre is not None
+            side = survey.field_side(form._binned(form.centre))
+            form = replace(form, size=side * form.binning)
+            if side > scan.shape[-1]:
+                found.append(f"The object reaches far from the axis, so the field is {side} wide.")
+        return form, (*notes, *found)
 
     def build(self, setting: Setting) -> Projection:
-        found = setting.data.shape
-        if len(found) not in (2, 3):
-            raise InputError(
-                f"The projections have shape {found}; give (views, bins) or (views, slices, bins)."
-            )
-        shape = setting.shape or self.field_shape(found)
-        scan = self._scan(shape, self._angles(setting), self._pixel(setting), found[-1])
-        if scan.data_shape != found:
-            raise InputError(
-                f"The projections have shape {found}, but a field of shape {shape} gives "
-                f"{scan.data_shape}. {scan.shape_advice(found)}"
-            )
-        if self.centre is None:
-            centre = round(estimate_centre(setting.data, scan), 2)
-            outcome = "is estimated at" if centre != scan.centre else "is taken to be the middle,"
-            scan = scan.with_centre(centre)
-            scan.notes += (f"The rotation centre {outcome} bin {centre:g}.",)
+        form, notes = self.settled(setting)
+        scan = form._operator(setting)
+        scan.notes += notes
         return scan
 
-    def _angles(self, setting: Setting) -> Array:
-        views = setting.data.shape[0]
-        degrees = 1.0 if self.angle_unit == "degrees" else 180 / np.pi
-        if "angles" in setting.attachments:
-            angles = np.asarray(setting.attachments["angles"], dtype=float)
-            if angles.size != views:
-                raise InputError(angle_count_advice(angles.size, setting.data.shape))
-            return np.asarray(degrees * angles)
-        step = self._full_scan() / views / degrees if self.angle_step is None else self.angle_step
-        last = self.first_angle + step * (views - 1)
-        if self.last_angle is not None:
-            if self.angle_step is not None and abs(last - self.last_angle) > abs(step) / 2:
-                raise InputError(
-                    f"{views} views in steps of {step:g} end at {last:g}, not at "
-                    f"{self.last_angle:g}. Set the last angle or the step, not both."
-                )
-            last = self.last_angle
-        if views > 1 and last == self.first_angle:
-            raise InputError("The first and the last angle are the same. Set the arc of the scan.")
-        return np.linspace(degrees * self.first_angle, degrees * last, views)
+    def _operator(self, setting: Setting) -> Projection:
+        frames = self._frames(setting.data)
+        layout = Layout(
+            setting.shape or self.field_shape(setting.data.shape),
+            self._angles(setting),
+            self._pixel(setting, frames),
+            frames.frame[0],
+            frames.frame[1],
+            None if self.pitch is None else self.pitch * self.binning,
+            None if self.centre is None else self._binned(self.centre),
+        )
+        scan = self._scan(layout)
+        if scan.data_shape != frames.shape:
+            binned = " after binning" * (self.binning > 1)
+            raise InputError(
+                f"The projections have shape {frames.shape}{binned}, but a field of shape "
+                f"{layout.shape} gives {scan.data_shape}. {scan.shape_advice(frames.shape)}"
+            )
+        return scan
 
-    def _pixel(self, setting: Setting) -> float | None:
-        if self.pixel is not None or setting.spacing is None:
-            return self.pixel
+    def _binned(self, position: float) -> float:
+        return (position - (self.binning - 1) / 2) / self.binning
+
+    def _with_centre(self, centre: float, survey: Survey) -> tuple[Self, list[str]]:
+        if self.centre is not None:
+            return self, []
+        stored = round(centre * self.binning + (self.binning - 1) / 2, 2)
+        found = round(centre, 2) != survey.geometry.centre
+        outcome = "is estimated at" if found else "is taken to be the middle,"
+        return replace(self, centre=stored), [f"The rotation centre {outcome} bin {stored:g}."]
+
+    def _pixel(self, setting: Setting, frames: Frames) -> float:
+        if self.pixel is not None:
+            return self.pixel * self.binning
+        bin_at_axis = (self.pitch or self._magnification()) / self._magnification()
+        if setting.spacing is None:
+            return bin_at_axis * self.binning
         height, width = setting.spacing[-2:]
         if setting.shape is not None and not np.isclose(height, width, rtol=1e-3):
             raise InputError(
                 f"The field's pixels measure {height:g} by {width:g}; they must be square. "
                 "Correct the layer's scale, or set the pixel size."
             )
-        return width
+        stored = np.isclose(width, self.file_pixel or np.nan, rtol=1e-6, atol=0)
+        wide = setting.shape is not None and setting.shape[-1] > 0.75 * frames.stored_frame[1]
+        return width * self.binning if stored and not wide else width
+
+
+def _roll_option() -> float | None:
+    return option(
+        None,
+        "The degrees by which the axis leans towards higher bins in higher rows. Estimated if "
+        "not set.",
+        label="Roll",
+        minimum=-30,
+        maximum=30,
+        rare=True,
+    )
+
+
+def _roll_note(given: float | None, found: float) -> list[str]:
+    return [f"The detector's roll is estimated at {found:g}°."] * (given is None and found != 0)
 
 
 @dataclass(frozen=True)
@@ -154,18 +182,50 @@ class ParallelPhysics(ScanPhysics):
     key = "parallel"
     title = "X-ray CT, parallel beam"
 
+    roll: float | None = _roll_option()
+    grid: Literal["auto", "centred", "scikit-image"] = option(
+        "auto",
+        "Where the axis lies in a field of even size n: between its middle pixels, or on pixel "
+        "n / 2 as in scikit-image. Auto takes the latter if the centre is found on bin n / 2.",
+        rare=True,
+    )
+
     def _full_scan(self) -> float:
         return 180.0
 
-    def _scan(self, shape: Shape, angles_deg: Array, pixel: float | None, bins: int) -> Projection:
-        pixel = (self.pitch or 1.0) if pixel is None else pixel
-        return ParallelBeam(shape, angles_deg, pixel, bins, self.pitch, self.centre)
+    def _is_parallel(self) -> bool:
+        return True
+
+    def _is_open(self, setting: Setting) -> bool:
+        return super()._is_open(setting) or (self.roll is None and len(setting.data.shape) == 3)
+
+    def _aligned(self, survey: Survey, setting: Setting) -> tuple[Self, list[str]]:
+        pose = survey.pose(None if self.centre is None else self._binned(self.centre), self.roll)
+        form, notes = self._with_centre(pose.centre, survey)
+        form = replace(form, roll=round(pose.roll_deg, 3))
+        bins, side = survey.geometry.bins, survey.geometry.x.size
+        on_pixel = bins == side and bins % 2 == 0 and abs(pose.centre - bins / 2) < 0.06
+        if self.grid == "auto" and self.centre is None and on_pixel and self.binning == 1:
+            form = replace(form, grid="scikit-image")
+            notes.append(f"The axis was put on pixel {side // 2}, as scikit-image does.")
+        return form, notes + _roll_note(self.roll, form.roll or 0)
+
+    def _scan(self, layout: Layout) -> Projection:
+        shape, angles, pixel, rows, bins, pitch, centre = layout
+        scan: Projection = ParallelBeam(shape, angles, pixel, bins, pitch, centre)
+        if self.roll and len(shape) == 3:
+            geometry = slice_geometry(shape, angles, pixel, bins, pitch or pixel, centre)
+            scan = VolumeProjection(geometry, shape[0], rows, roll_deg=self.roll)
+        if self.grid != "scikit-image":
+            return scan
+        down, right = (pixel / 2 * (size % 2 == 0) for size in shape[-2:])
+        geometry = scan.geometry
+        return scan.with_geometry(replace(geometry, x=geometry.x - right, y=geometry.y + down))
 
 
 @dataclass(frozen=True)
-class FanPhysics(ScanPhysics):
-    key = "fan"
-    title = "X-ray CT, fan beam"
+class DivergentPhysics(ScanPhysics):
+    """What fan and cone beam share."""
 
     source_origin: float | None = option(
         None,
@@ -179,33 +239,118 @@ class FanPhysics(ScanPhysics):
         label="Source–detector",
         minimum=0,
     )
+    direction: Literal["auto", "as given", "reversed"] = option(
+        "auto",
+        "Reversed negates the angles, for a stage that turns the other way. A scan of more than "
+        "a half turn can tell.",
+        rare=True,
+    )
+
+    def _distances(self) -> dict[str, float]:
+        if not (self.source_origin and self.source_detector):
+            raise InputError(
+                f"A {self.key} beam needs the distances from the source to the axis and to the "
+                "detector. Set both, or choose parallel beam."
+            )
+        return {"source_origin": self.source_origin, "source_detector": self.source_detector}
+
+    def _magnification(self) -> float:
+        origin, detector = self._distances().values()
+        return detector / origin
+
+    def _angles(self, setting: Setting) -> Array:
+        return super()._angles(setting) * (-1 if self.direction == "reversed" else 1)
+
+    def _is_open(self, setting: Setting) -> bool:
+        return super()._is_open(setting) or self.direction == "auto"
+
+    def _posed(self, survey: Survey, roll: float | None) -> tuple[Self, float, list[str]]:
+        centre = None if self.centre is None else self._binned(self.centre)
+        pose = survey.pose(centre, roll, may_reverse=self.direction == "auto")
+        form, notes = self._with_centre(pose.centre, survey)
+        if self.direction == "auto":
+            form = replace(form, direction="reversed" if pose.reverse else "as given")
+        if pose.reverse:
+            notes.append("The stage turned in the other direction, so the angles were negated.")
+        return form, round(pose.roll_deg, 3), notes
+
+
+@dataclass(frozen=True)
+class FanPhysics(DivergentPhysics):
+    key = "fan"
+    title = "X-ray CT, fan beam"
+
     separate_slices: bool = option(
         False, "Each detector row was scanned as a fan of its own, not as a cone.", rare=True
     )
 
-    def _full_scan(self) -> float:
-        return 360.0
+    def _aligned(self, survey: Survey, setting: Setting) -> tuple[Self, list[str]]:
+        form, _, notes = self._posed(survey, 0.0)
+        return form, notes
 
-    def _scan(self, shape: Shape, angles_deg: Array, pixel: float | None, bins: int) -> Projection:
-        if len(shape) == 3 and shape[0] > 1 and not self.separate_slices:
+    def _scan(self, layout: Layout) -> Projection:
+        shape, angles, pixel, rows, bins, pitch, centre = layout
+        if rows > 1 and not self.separate_slices:
             raise InputError(
-                f"The scan has {shape[0]} detector rows. {SUPPORTED} If each row is a fan of its "
-                "own, set 'separate slices'."
+                f"The scan has {rows} detector rows. Choose cone beam or, if each row is a fan of "
+                "its own, set 'separate slices'."
             )
-        if not (self.source_origin and self.source_detector):
-            raise InputError(
-                "A fan beam needs the distances from the source to the axis and to the detector. "
-                "Set both, or choose parallel beam."
-            )
-        if pixel is None:
-            pixel = self.pitch * self.source_origin / self.source_detector if self.pitch else 1.0
-        return FanBeam(
+        return FanBeam(shape, angles, pixel, bins, pitch, centre=centre, **self._distances())
+
+
+@dataclass(frozen=True)
+class ConePhysics(DivergentPhysics):
+    key = "cone"
+    title = "X-ray CT, cone beam"
+
+    roll: float | None = _roll_option()
+    centre_row: float | None = option(
+        None,
+        "The row that the central ray meets, from 0 along the axis. If not set: the middle.",
+        label="Central row",
+        rare=True,
+    )
+    slices: int | None = option(
+        None,
+        "The height of the field, while there is no smooth layer. If not set: the rows, or more "
+        "if the object goes on beyond them.",
+        minimum=1,
+        rare=True,
+    )
+
+    def field_shape(self, data_shape: Shape) -> Shape:
+        shape = super().field_shape(data_shape)
+        return (max(self.slices // self.binning, 1), *shape[-2:]) if self.slices else shape
+
+    def _is_open(self, setting: Setting) -> bool:
+        return super()._is_open(setting) or self.roll is None or not (self.slices or setting.shape)
+
+    def _aligned(self, survey: Survey, setting: Setting) -> tuple[Self, list[str]]:
+        if self.centre_row is not None:
+            survey = replace(survey, centre_row=self._binned(self.centre_row))
+        form, roll, notes = self._posed(survey, self.roll)
+        form = replace(form, roll=roll)
+        if self.slices is None and setting.shape is None:
+            assert form.centre is not None
+            slices = survey.field_height(form._binned(form.centre))
+            form = replace(form, slices=slices * self.binning)
+        return form, notes + _roll_note(self.roll, roll)
+
+    def _scan(self, layout: Layout) -> Projection:
+        shape, angles, pixel, rows, bins, pitch, centre = layout
+        row = (rows - 1) / 2 if self.centre_row is None else self._binned(self.centre_row)
+        # The field is what the detector sees, wherever the orbit's plane lies.
+        lift = (row - (rows - 1) / 2) * (pitch / self._magnification() / pixel if pitch else 1)
+        return ConeBeam(
             shape,
-            angles_deg,
+            angles,
             pixel,
+            rows,
             bins,
-            self.pitch,
-            source_origin=self.source_origin,
-            source_detector=self.source_detector,
-            centre=self.centre,
+            pitch,
+            centre=centre,
+            centre_row=row,
+            centre_slice=(shape[0] - 1) / 2 + lift,
+            roll_deg=self.roll or 0.0,
+            **self._distances(),
         )

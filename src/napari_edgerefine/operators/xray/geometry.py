@@ -12,11 +12,15 @@ from napari_edgerefine.deferred import torch
 
 
 class Footprints(NamedTuple):
-    """Per pixel and view: the middle and the width in bins, and the sum over all bins."""
+    """Per pixel and view: the middle and the width in bins, and the sum over all bins.
+
+    `zoom` is the magnification over that of the axis, and None in a parallel beam.
+    """
 
     middle: torch.Tensor
     width: torch.Tensor
     total: torch.Tensor
+    zoom: torch.Tensor | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Geometry:
     divergence: float = 0.0
     #: Weigh shadows by the inverse square of the distance, as filtered back-projection does.
     inverse_square: bool = False
+    #: Each bin is split over so many evenly spaced magnifications, for a cone beam's rows.
+    nodes: int = 1
 
     @property
     def pixels(self) -> int:
@@ -47,6 +53,17 @@ class Geometry:
     def radius(self) -> float:
         """The distance from the axis to the farthest pixel."""
         return float(np.hypot(np.abs(self.y).max(), np.abs(self.x).max()))
+
+    @property
+    def rays(self) -> int:
+        """The entries of one view."""
+        return self.bins * self.nodes
+
+    @property
+    def zoom_range(self) -> tuple[float, float]:
+        """The least and the greatest magnification in the field, over that of the axis."""
+        depth = self.divergence * self.radius
+        return 1 / (1 + depth), 1 / (1 - depth)
 
     @property
     def taps(self) -> int:
@@ -87,7 +104,7 @@ class Geometry:
             slant = offset.square().mul_((self.divergence * self.pitch) ** 2).add_(1).sqrt_()
             total = slant.mul_(zoom)
         extent = torch.maximum(by_x, by_y).mul_(zoom)
-        return Footprints(offset.add_(self.centre), extent, total.mul_(area))
+        return Footprints(offset.add_(self.centre), extent, total.mul_(area), zoom)
 
     def coarsened(self, rows: int, columns: int, views: int, bins: int) -> Geometry:
         """The geometry with so many rows, columns, views and bins merged into one."""

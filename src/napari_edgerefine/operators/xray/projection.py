@@ -18,16 +18,24 @@ from napari_edgerefine.operators.base import Coarse, Effort, Operator, Parameter
 from napari_edgerefine.operators.explicit import ExplicitOperator
 from napari_edgerefine.operators.xray.angles import Coverage, checked_angles
 from napari_edgerefine.operators.xray.geometry import Geometry
+from napari_edgerefine.operators.xray.inspection import find_air
+from napari_edgerefine.operators.xray.patches import PatchProjector, patch_projector
 from napari_edgerefine.operators.xray.symmetry import AnyProjector, projector_for
 
-SUPPORTED = (
-    "Cone-beam volumes are not supported. The supported geometries are parallel beam and fan "
-    "beam, of one slice or a stack of separate slices; the middle row of a cone-beam scan is a fan."
-)
+_CONE = "If the rows are those of a cone, use cone beam."
 # A pixel this many bins wide means that pixel and pitch were given in different units.
 _MOST_TAPS = 64
 # The wavenumber, in radians per bin, at which the preconditioner levels off.
 _RAMP_KNEE = 0.7
+# Patches serve so many slices. More of them share the cost of reading a plain matrix anyway.
+_FEW_SLICES = 8
+# Plain matrices, which are exact, are kept up to so many entries; on a coarse grid, up to fewer.
+_EXACT_ENTRIES, _EXACT_COARSE_ENTRIES = 6e6, 4e5
+# On a coarse grid, views are merged until the field's rim moves by so many voxels between them.
+_RIM_TRAVEL = 2.3
+#: The scatter of a line integral, in pixels of full contrast, that the voxel grid causes at edges.
+#: Measured on exact projections of discs and balls, after their blur is fitted.
+_GRID_ERROR = 0.17
 
 
 class Projection(ExplicitOperator):
@@ -35,41 +43,18 @@ class Projection(ExplicitOperator):
 
     response = "hardening"
     nonnegative = True
+    has_views = True
     natural_bounds = (0.0, None)
     spacing: tuple[float, ...]
     geometry: Geometry
 
-    def __init__(
-        self,
-        shape: Sequence[int],
-        angles_deg: ArrayLike,
-        pixel: float,
-        bins: int | None,
-        pitch: float,
-        centre: float | None,
-        divergence: float = 0.0,
-    ) -> None:
-        sizes = field_shape(shape)
-        bins = sizes[-1] if bins is None else bins
-        _check_positive(pixel=pixel, pitch=pitch, bins=bins)
-        if bins != int(bins):
-            raise InputError(f"The number of bins is {bins}; give a whole number.")
-        centre = (bins - 1) / 2 if centre is None else float(centre)
-        if not -0.5 <= centre <= bins - 0.5:
-            raise InputError(
-                f"The rotation centre is {centre}, off the detector. Give it as a bin number from "
-                f"0 to {bins - 1}; the middle is {(bins - 1) / 2}."
-            )
-        down, right = (pixel * (np.arange(size) - (size - 1) / 2) for size in sizes[-2:])
-        angles = checked_angles(angles_deg)
-        geometry = Geometry(
-            -down, right, (pixel, pixel), angles, int(bins), pitch, centre, divergence
-        )
-        _check_proportions(geometry)
-        self.spacing = (float(pixel),) * len(sizes)
-        self._place(projector_for(geometry), sizes[:-2], sizes[:-2])
+    def __init__(self, shape: Shape, geometry: Geometry) -> None:
+        self.spacing = (geometry.pixel[0],) * len(shape)
+        self._place(_projector(geometry, shape[:-2]), shape[:-2], shape[:-2])
 
-    def _place(self, projector: AnyProjector, slices: Shape, measured_slices: Shape) -> None:
+    def _place(
+        self, projector: AnyProjector | PatchProjector, slices: Shape, measured_slices: Shape
+    ) -> None:
         self._projector, self.geometry = projector, projector.geometry
         self.shape = (*slices, self.geometry.y.size, self.geometry.x.size)
         self.data_shape = (self.geometry.angles_deg.size, *measured_slices, self.geometry.bins)
@@ -87,8 +72,12 @@ class Projection(ExplicitOperator):
 
     def with_centre(self, centre: float) -> Self:
         """The same scan with the rotation axis on another bin."""
+        return self.with_geometry(replace(self.geometry, centre=float(centre)))
+
+    def with_geometry(self, geometry: Geometry, *, cached: bool = True) -> Self:
+        """The same slices under another geometry. One that is used once need not be `cached`."""
         moved = copy.copy(self)
-        projector = projector_for(replace(self.geometry, centre=float(centre)))
+        projector = _projector(geometry, self.shape[:-2]) if cached else projector_for(geometry, 0)
         moved._place(projector, self.shape[:-2], self.data_shape[1:-1])
         return moved
 
@@ -108,6 +97,11 @@ class Projection(ExplicitOperator):
         matrix = fft.idctn(np.diag(gains).astype(np.float32), norm="ortho")
         ramp = torch.from_numpy(matrix).to(device)
         return lambda data: data @ ramp
+
+    @property
+    def footprint(self) -> float:
+        """What a voxel on the axis adds to the sum of one view."""
+        return math.prod(self.geometry.pixel) / self.geometry.pitch
 
     def _forward(self, field: torch.Tensor) -> torch.Tensor:
         rays = self._projector.forward(self._columns(field))
@@ -140,19 +134,25 @@ class Projection(ExplicitOperator):
         geometry, (*depth, rows, columns) = self.geometry, factors
         voxel = min(rows * geometry.pixel[0], columns * geometry.pixel[1])
         bins = max(int(voxel / geometry.pitch + 0.25), 1) if rows * columns > 1 else 1
-        views = self._views_within(voxel) if rows * columns > 1 else 1
-        data_factors = (views, *depth, bins)
+        views = self._views_within(_RIM_TRAVEL * voxel) if rows * columns > 1 else 1
+        data_factors = (views, *self._row_factors(tuple(depth)), bins)
         sizes = [size // f for size, f in zip(self.data_shape, data_factors, strict=True)]
         if not min(sizes):
             return None
-        coarse = copy.copy(self)
-        coarse._place(
-            projector_for(geometry.coarsened(rows, columns, views, bins)),
-            tuple(-(-size // f) for size, f in zip(self.shape, depth, strict=False)),
-            tuple(sizes[1:-1]),
-        )
+        coarse = self._merged(geometry.coarsened(rows, columns, views, bins), tuple(depth))
         coarse.spacing = tuple(size * f for size, f in zip(self.spacing, factors, strict=True))
         return self._coarse.setdefault(factors, Coarse(coarse, data_factors))
+
+    def _row_factors(self, depth: Shape) -> Shape:
+        """How many rows merge when so many slices do."""
+        return depth
+
+    def _merged(self, geometry: Geometry, depth: Shape) -> Self:
+        coarse = copy.copy(self)
+        slices = tuple(-(-size // f) for size, f in zip(self.shape, depth, strict=False))
+        rows = tuple(size // f for size, f in zip(self.data_shape[1:], depth, strict=False))
+        coarse._place(_projector(geometry, slices, _EXACT_COARSE_ENTRIES), slices, rows)
+        return coarse
 
     def _views_within(self, distance: float) -> int:
         """How many successive views pass before the rim of the field has moved by `distance`."""
@@ -160,6 +160,16 @@ class Projection(ExplicitOperator):
         rim = max(np.ptp(self.geometry.x), np.ptp(self.geometry.y)) / 2
         travel = rim * np.deg2rad(np.abs(np.diff(angles)).max(initial=0))
         return int(np.clip(distance / travel, 1, max(angles.size // 16, 1))) if travel else 1
+
+    def shows_background(self, data: Array, mask: Array | None) -> bool:
+        """Air is at an end of the detector, or where a turning object leaves one free."""
+        some = slice(None, None, -(-len(data) // 32))
+        views = data[some] if mask is None else np.where(mask[some], data[some], np.nan)
+        air = find_air(views.reshape(len(views), -1, views.shape[-1]), bright=False)
+        return any(air.ends) or not air.level > 0.1 * air.contrast
+
+    def grid_error(self) -> float:
+        return _GRID_ERROR * max(self.geometry.pixel)
 
     def directions_seen(self) -> float:
         directions = np.sort(self.angles_deg % 180)
@@ -178,15 +188,19 @@ class Projection(ExplicitOperator):
 
     def cropped(self, region: tuple[slice, ...]) -> tuple[Operator, tuple[slice, ...]]:
         """A slab of whole slices. It shares this operator's matrices."""
-        sizes = tuple(len(range(size)[cut]) for cut, size in zip(region, self.shape, strict=True))
-        if sizes[-2:] != self.shape[-2:]:
+        sizes = tuple(map(len, self._slab(region)))
+        measured = tuple(len(range(self._slices)[cut]) for cut in region[:-2])
+        slab = copy.copy(self)
+        slab._place(self._projector, sizes, measured)
+        return slab, (slice(0, self.data_shape[0]), *region[:-2], slice(0, self.geometry.bins))
+
+    def _slab(self, region: tuple[slice, ...]) -> list[range]:
+        cuts = [range(size)[cut] for cut, size in zip(region, self.shape, strict=True)]
+        if tuple(map(len, cuts[-2:])) != self.shape[-2:]:
             raise InputError(
                 "Every ray crosses its whole slice, so a scan can be cut along z only."
             )
-        measured = tuple(len(range(self._slices)[cut]) for cut in region[:-2])
-        slab = copy.copy(self)
-        slab._place(self._projector, sizes[:-2], measured)
-        return slab, (slice(0, self.data_shape[0]), *region[:-2], slice(0, self.geometry.bins))
+        return cuts[:-2]
 
     def working_bytes(self) -> int:
         return self._projector.working_bytes + 8 * math.prod(self.shape)
@@ -198,12 +212,12 @@ class Projection(ExplicitOperator):
             return f"The sinogram looks transposed: store it as {layout} = {expected}."
         if len(found) != len(expected):
             advice = f"A field of shape {self.shape} needs projections as {layout}."
-            return f"{advice} {SUPPORTED}" if len(found) == 3 else advice
+            return f"{advice} {_CONE}" if len(found) == 3 else advice
         if found[0] != expected[0]:
             return angle_count_advice(expected[0], found)
         if found[-1] != expected[-1]:
             return f"The detector has {found[-1]} bins: pass bins={found[-1]}."
-        return f"Each of the field's slices needs one detector row. {SUPPORTED}"
+        return f"Each of the field's slices needs one detector row. {_CONE}"
 
 
 class ParallelBeam(Projection):
@@ -225,7 +239,8 @@ class ParallelBeam(Projection):
         pitch: float | None = None,
         centre: float | None = None,
     ) -> None:
-        super().__init__(shape, angles_deg, pixel, bins, pixel if pitch is None else pitch, centre)
+        sizes, pitch = field_shape(shape), pixel if pitch is None else pitch
+        super().__init__(sizes, slice_geometry(sizes, angles_deg, pixel, bins, pitch, centre))
 
 
 class FanBeam(Projection):
@@ -250,18 +265,67 @@ class FanBeam(Projection):
         source_detector: float,
         centre: float | None = None,
     ) -> None:
-        _check_positive(source_origin=source_origin, source_detector=source_detector)
-        if source_detector < source_origin:
-            raise InputError(
-                f"The detector ({source_detector} from the source) is nearer than the rotation "
-                f"axis ({source_origin}). Measure both distances from the source."
-            )
-        if pitch is not None:
-            _check_positive(pitch=pitch)
-        at_axis = pixel if pitch is None else pitch * source_origin / source_detector
-        super().__init__(shape, angles_deg, pixel, bins, at_axis, centre, 1 / source_origin)
+        sizes = field_shape(shape)
+        at_axis = pitch_at_axis(pixel, pitch, source_origin, source_detector)
+        geometry = slice_geometry(sizes, angles_deg, pixel, bins, at_axis, centre, source_origin)
+        super().__init__(sizes, geometry)
         if len(self.shape) == 3:
-            self.notes = (f"Each slice was taken as a fan of its own. {SUPPORTED}",)
+            self.notes = (f"Each slice was taken as a fan of its own. {_CONE}",)
+
+
+def _projector(
+    geometry: Geometry, slices: Shape, exact_entries: float = _EXACT_ENTRIES
+) -> AnyProjector | PatchProjector:
+    few = math.prod(slices) <= _FEW_SLICES
+    return (patch_projector(geometry, exact_entries) if few else None) or projector_for(geometry)
+
+
+def slice_geometry(
+    shape: Shape,
+    angles_deg: ArrayLike,
+    pixel: float,
+    bins: int | None,
+    pitch: float,
+    centre: float | None,
+    source_origin: float = math.inf,
+) -> Geometry:
+    """The checked geometry of a field's slices. `pitch` is the size of a bin at the axis."""
+    _check_positive(pixel=pixel, pitch=pitch)
+    bins = check_count("bins", shape[-1] if bins is None else bins)
+    centre = (bins - 1) / 2 if centre is None else float(centre)
+    if not -0.5 <= centre <= bins - 0.5:
+        raise InputError(
+            f"The rotation centre is {centre}, off the detector. Give it as a bin number from "
+            f"0 to {bins - 1}; the middle is {(bins - 1) / 2}."
+        )
+    down, right = (pixel * (np.arange(size) - (size - 1) / 2) for size in shape[-2:])
+    sides, angles = (float(pixel),) * 2, checked_angles(angles_deg)
+    geometry = Geometry(-down, right, sides, angles, bins, pitch, centre, 1 / source_origin)
+    _check_proportions(geometry)
+    return geometry
+
+
+def pitch_at_axis(
+    pixel: float, pitch: float | None, source_origin: float, source_detector: float
+) -> float:
+    """The size of a bin as seen at the axis; without a `pitch`, one pixel."""
+    _check_positive(source_origin=source_origin, source_detector=source_detector)
+    if source_detector < source_origin:
+        raise InputError(
+            f"The detector ({source_detector} from the source) is nearer than the rotation "
+            f"axis ({source_origin}). Measure both distances from the source."
+        )
+    if pitch is None:
+        return pixel
+    _check_positive(pitch=pitch)
+    return pitch * source_origin / source_detector
+
+
+def check_count(name: str, count: int) -> int:
+    _check_positive(**{name: count})
+    if count != int(count):
+        raise InputError(f"The number of {name} is {count}; give a whole number.")
+    return int(count)
 
 
 def rays_as_columns(data: torch.Tensor) -> torch.Tensor:

@@ -19,6 +19,8 @@ CACHE_BYTES = 2 * 2**30
 # Shadows per block of views, and per chunk that is computed at once (which fits a CPU's cache).
 _BLOCK = 2**22
 _CHUNK = 2**16
+# Rays per block of a cone beam, whose products with a slab must stay in the cache too.
+_CONE_BLOCK = 2**15
 # Up to so many slices, streaming their shadows is quicker than sorting those into a matrix.
 _FEW_SLICES = 8
 # A weight and an index, once for each direction.
@@ -41,8 +43,10 @@ class Projector:
         self.geometry = geometry
         views = geometry.angles_deg.size
         step = min(max(_BLOCK // geometry.pixels, 16), views)
+        if geometry.nodes > 1:
+            step = min(max(_CONE_BLOCK // geometry.rays, 4), step)
         self._blocks = [range(views)[first : first + step] for first in range(0, views, step)]
-        typical = 1 + max(geometry.pixel) / geometry.pitch
+        typical = (1 + max(geometry.pixel) / geometry.pitch) * min(geometry.nodes, 2)
         block_bytes = int(_BYTES_PER_ENTRY * typical * geometry.pixels * step)
         fitting = min(cache_bytes // block_bytes, len(self._blocks))
         # Keeping only a few of the views would take all that memory and save little time.
@@ -64,6 +68,16 @@ class Projector:
             total += part
         return total
 
+    def matrices(
+        self, device: torch.device, *, transposed: bool
+    ) -> Iterator[tuple[range, SparseRows]]:
+        """Each block of views with its matrix, for callers that use it more than once."""
+        for views, pair in zip(self._blocks, self._matrices.on(device), strict=False):
+            yield views, pair.adjoint if transposed else pair.forward
+        for views in self._blocks[self._cached :]:
+            matrix = self.transpose(views)
+            yield views, SparseRows(matrix if transposed else matrix.T.tocsr(), device)
+
     def _back_projections(self, rays: torch.Tensor) -> Iterator[torch.Tensor]:
         cached, bins = self._matrices.on(rays.device), self.geometry.bins
         for number, views in enumerate(self._blocks):
@@ -74,17 +88,17 @@ class Projector:
                 yield self._streamed_back(views, block)
 
     def _build(self, device: torch.device) -> list[_Matrices]:
-        transposes = (self._transpose(views) for views in self._blocks[: self._cached])
+        transposes = (self.transpose(views) for views in self._blocks[: self._cached])
         return [
             _Matrices(SparseRows(matrix.T.tocsr(), device), SparseRows(matrix, device))
             for matrix in transposes
         ]
 
-    def _transpose(self, views: range) -> Any:
+    def transpose(self, views: range) -> Any:
         """The SciPy matrix from a block's rays to the pixels."""
         from scipy import sparse
 
-        pixels, taps = self.geometry.pixels, self.geometry.taps
+        pixels, taps = self.geometry.pixels, self.geometry.taps * min(self.geometry.nodes, 2)
         rays = torch.empty((pixels, len(views), taps), dtype=torch.int32, device="cpu")
         weights = torch.empty_like(rays, dtype=torch.float32)
         for chunk, tap, ray, weight in self._entries(views, rays.device):
@@ -94,7 +108,7 @@ class Projector:
         starts = np.arange(pixels + 1, dtype=kind) * (len(views) * taps)
         matrix = sparse.csr_array(
             (weights.numpy().ravel(), rays.numpy().ravel(), starts),
-            shape=(pixels, len(views) * self.geometry.bins),
+            shape=(pixels, len(views) * self.geometry.rays),
         )
         matrix.eliminate_zeros()
         return matrix.copy() if matrix.nnz < 0.8 * rays.numel() else matrix
@@ -102,7 +116,7 @@ class Projector:
     def _streamed(self, views: range, columns: torch.Tensor) -> torch.Tensor:
         slices = columns.shape[1]
         if slices > _FEW_SLICES:
-            return SparseRows(self._transpose(views).T.tocsr(), columns.device) @ columns
+            return SparseRows(self.transpose(views).T.tocsr(), columns.device) @ columns
         rays = columns.new_zeros(slices, len(views) * self.geometry.bins)
         for chunk, _, ray, weight in self._entries(views, columns.device):
             footprints = (columns[chunk].T.contiguous()[..., None] * weight).view(slices, -1)
@@ -129,7 +143,8 @@ class Projector:
         for start in range(0, geometry.pixels, step):
             checkpoint()
             chunk = slice(start, start + step)
-            middle, width, total = geometry.footprints(points[chunk], directions)
+            middle, width, total, zoom = geometry.footprints(points[chunk], directions)
+            nodes = None if zoom is None or geometry.nodes == 1 else _nodes(geometry, zoom)
             density = total / width
             # Bin b spans b to b + 1 here. What falls off the detector is cut away.
             low = middle.add_(0.5 - width / 2)
@@ -138,5 +153,18 @@ class Projector:
             for tap in range(taps):
                 ray = edge.clamp(max=geometry.bins - 1).int().add_(first_rays)
                 reached = high if tap == taps - 1 else torch.minimum(edge.add_(1), high)
-                yield chunk, tap, ray, (reached - low).mul_(density)
-                low = reached
+                weight, low = (reached - low).mul_(density), reached
+                if nodes is None:
+                    yield chunk, tap, ray, weight
+                    continue
+                ray, upper = ray.mul_(geometry.nodes).add_(nodes[0]), weight * nodes[1]
+                yield chunk, 2 * tap, ray, weight.sub_(upper)
+                yield chunk, 2 * tap + 1, ray + 1, upper
+
+
+def _nodes(geometry: Geometry, zoom: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The node below each magnification, and the share of the node above it."""
+    low, high = geometry.zoom_range
+    position = (zoom - low).mul_((geometry.nodes - 1) / (high - low)).clamp_(0, geometry.nodes - 1)
+    below = position.floor().clamp_(max=geometry.nodes - 2)
+    return below.int(), position.sub_(below)

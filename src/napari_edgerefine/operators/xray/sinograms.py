@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,16 +12,18 @@ from napari_edgerefine.arrays import Array, real_array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator
+from napari_edgerefine.operators.xray.alignment import Opposites, Pose
 from napari_edgerefine.operators.xray.angles import Coverage
 from napari_edgerefine.operators.xray.geometry import Geometry
-from napari_edgerefine.operators.xray.projection import Projection, rays_as_columns
-from napari_edgerefine.operators.xray.projector import Projector
+from napari_edgerefine.operators.xray.projection import Projection
 
 # Bins averaged before a shadow is told from air, and bins of air left around each shadow.
 _SMOOTHING = 5
 _CLEARANCE = 2
 # More views than this add time, but little knowledge.
 _ENOUGH = 96
+# Opposite rays do not place the axis more exactly than this many bins.
+_SAME_BIN = 0.03
 
 
 class _Outline(NamedTuple):
@@ -40,19 +41,32 @@ def estimate_centre(data: ArrayLike, operator: Operator, mask: ArrayLike | None 
     """The bin on which the rotation axis falls, to a fraction of a bin.
 
     The centre of mass of a view swings as a sinusoid about the axis. Where the object overfills
-    the detector, opposite views are matched instead. Where neither can tell the axis from the
-    operator's own centre, as on a short arc, that centre is returned.
+    the detector, or a fan's perspective bends that sinusoid, opposite rays are matched instead.
+    Where neither can tell the axis from the operator's own centre, as on a short arc, that centre
+    is returned.
     """
     scan = _scan(operator)
     views, known = filled_views(data, scan, mask)
     kept = known.mean(axis=(1, 2)) > 0.5
-    if np.count_nonzero(kept) < 4:
+    geometry = replace(scan.geometry, angles_deg=scan.angles_deg[kept])
+    return centre_of(Opposites(views[kept], geometry, (views.shape[1] - 1) / 2))
+
+
+def centre_of(rays: Opposites) -> float:
+    """`estimate_centre` of views without gaps."""
+    scan = rays.geometry
+    if len(rays.views) < 4:
         return scan.centre
-    profiles, angles = views[kept].mean(axis=1, keepdims=True), scan.angles_deg[kept]
+    profiles, angles = rays.views.mean(axis=1, keepdims=True), scan.angles_deg
     outline = _outline(profiles)
     whole = outline.enclosed[:, 0] & (outline.last > outline.first)[:, 0]
+    if whole.mean() < 0.9 or (scan.divergence and rays.plentiful):
+        rays = Opposites(profiles, scan)
+        if rays.exist and (rough := rays.search(reverse=False)) is not None:
+            centre = rays.polished(Pose(rough), centre=True, roll=False).centre
+            return centre if abs(centre - scan.centre) > _SAME_BIN else scan.centre
     if whole.mean() < 0.9:
-        return _mirror_centre(profiles[:, 0], angles, scan)
+        return scan.centre
     masses = profiles[whole, 0] - outline.air
     # Air is never quite level, and far from the axis it has a long lever.
     bright = masses.clip(0)
@@ -60,7 +74,7 @@ def estimate_centre(data: ArrayLike, operator: Operator, mask: ArrayLike | None 
     return _swing_centre(masses, angles[whole], scan)
 
 
-def _swing_centre(masses: Array, angles_deg: Array, scan: Projection) -> float:
+def _swing_centre(masses: Array, angles_deg: Array, scan: Geometry) -> float:
     totals = masses.sum(axis=1)
     if len(masses) < 4 or totals.min() <= 0:
         return scan.centre
@@ -75,37 +89,15 @@ def _swing_centre(masses: Array, angles_deg: Array, scan: Projection) -> float:
     # Beam hardening and a fan's perspective move centroids smoothly, which leaves little scatter.
     # They also change a view's total, so that is the measure of how far to trust the centroids.
     spread = np.sqrt(np.abs(masses @ (np.arange(masses.shape[1]) - centre) ** 2 / totals).mean())
-    bias = spread * (
-        totals.std() / totals.mean() + spread * scan.geometry.divergence * scan.geometry.pitch
-    )
+    bias = spread * (totals.std() / totals.mean() + spread * scan.divergence * scan.pitch)
     leverage = np.abs(solver[0]).sum()
     doubt = 3 * scatter * np.linalg.norm(solver[0])
     if Coverage(angles_deg).limited:
         doubt += leverage * (scatter + bias)
-    elif scan.geometry.divergence:
+    elif scan.divergence:
         doubt += (leverage - 1) * bias
-    on_detector = 0 <= centre <= scan.geometry.bins - 1
+    on_detector = 0 <= centre <= scan.bins - 1
     return centre if on_detector and abs(centre - scan.centre) > doubt else scan.centre
-
-
-def _mirror_centre(profiles: Array, angles_deg: Array, scan: Projection) -> float:
-    """The centre about which the most nearly opposite views mirror each other."""
-    bins = profiles.shape[1]
-    misses = np.abs((np.subtract.outer(angles_deg, angles_deg) % 360) - 180)
-    if scan.geometry.divergence or misses.min() > 2 or bins < 16:
-        return scan.centre
-    pairs = np.argwhere(misses <= misses.min() + 0.01)
-    front, back = profiles[pairs[:: -(-len(pairs) // _ENOUGH)].T]
-    doubled = np.arange(bins // 2, bins + bins // 2 - 1)
-    errors = np.empty(doubled.size)
-    for number, total in enumerate(doubled):
-        shared = np.arange(max(total - bins + 1, 0), min(total + 1, bins))
-        errors[number] = np.var(front[:, shared] - back[:, total - shared])
-    best = int(errors.argmin())
-    if best in (0, errors.size - 1) or errors[best] >= 0.5 * np.median(errors):
-        return scan.centre
-    before, at, after = errors[best - 1 : best + 2]
-    return float(doubled[best] + (before - after) / (2 * (before - 2 * at + after))) / 2
 
 
 def air_support(data: ArrayLike, operator: Operator, mask: ArrayLike | None = None) -> Array:
@@ -126,22 +118,24 @@ def air_support(data: ArrayLike, operator: Operator, mask: ArrayLike | None = No
     air = (bins < outline.first[..., None] - clearance) | (
         bins > outline.last[..., None] + clearance
     )
-    geometry = replace(scan.geometry, angles_deg=scan.angles_deg[chosen])
-    votes = _sums_over_views(geometry, air).reshape(scan.shape)
-    excess = _sums_over_views(geometry, air * (views[chosen] - outline.air) / outline.noise)
+    if scan.margin()[0]:  # A voxel falls on several rows.
+        air = ndimage.minimum_filter1d(air, 2 * _CLEARANCE + 1, axis=1)
+    some = replace(scan.geometry, angles_deg=scan.angles_deg[chosen])
+    fewer = scan.with_geometry(some, cached=False)
+    votes = _sums_over_views(fewer, air)
+    excess = _sums_over_views(fewer, air * (views[chosen] - outline.air) / outline.noise)
     # The air's unevenness does not average out, so views beyond 16 add no certainty.
-    specks = excess.reshape(scan.shape) > np.maximum(4 * np.sqrt(votes.clip(1)), votes)
+    specks = excess > np.maximum(4 * np.sqrt(votes.clip(1)), votes)
     # Noise can hide a faint part in one view, so it takes several to rule a voxel out.
     support = votes <= max(chosen.size // 16, chosen.size > 4) + 0.5
     support |= ndimage.maximum_filter(specks, 2 * _CLEARANCE + 1)
     return support if support.any() else np.ones(scan.shape, bool)
 
 
-def _sums_over_views(geometry: Geometry, views: Array) -> Array:
-    """Per slice and pixel, the sum of what it falls on in each view."""
-    rays = rays_as_columns(torch.from_numpy(views.astype(np.float32)))
-    sums: Array = Projector(geometry, 0).adjoint(rays).numpy().T
-    return sums * (geometry.pitch / math.prod(geometry.pixel))
+def _sums_over_views(scan: Projection, views: Array) -> Array:
+    """Per voxel, the sum of what it falls on in each view."""
+    sums: Array = scan.adjoint(torch.from_numpy(views.astype(np.float32))).numpy()
+    return sums / scan.footprint
 
 
 def _outline(views: Array, known: Array | None = None) -> _Outline:
@@ -193,17 +187,19 @@ def filled_views(data: ArrayLike, scan: Projection, mask: ArrayLike | None) -> t
     if not known.any():
         raise InputError("No entry of the sinogram is both measured and finite.")
     layout = (values.shape[0], -1, values.shape[-1])
-    views, known = np.where(known, values, 0).reshape(layout), known.reshape(layout)
-    bins = np.arange(values.shape[-1])
+    return bridged(values.reshape(layout), known.reshape(layout)), known.reshape(layout)
+
+
+def bridged(views: Array, known: Array) -> Array:
+    """Gaps within a row filled from its neighbouring bins, and rows without any value as zero."""
+    views, bins = np.where(known, views, 0), np.arange(views.shape[-1])
     for view, row in np.argwhere(known.any(axis=-1) & ~known.all(axis=-1)):
         good = known[view, row]
         views[view, row] = np.interp(bins, bins[good], views[view, row, good])
-    return views, known
+    return views
 
 
 def _scan(operator: Operator) -> Projection:
     if not isinstance(operator, Projection):
-        raise InputError(
-            f"This needs projections (ParallelBeam or FanBeam), but the physics is {operator.name}."
-        )
+        raise InputError(f"This needs projections, but the physics is {operator.name}.")
     return operator

@@ -39,6 +39,10 @@ def notes_on(problem: Problem, calibration: Calibration) -> tuple[Note, ...]:
         Note("noise", noise),
         Note("prior", f"The TV weight was {origin}: {instrument.tv:.3g}."),
     ]
+    least = operator.grid_error() * (calibration.values[-1] - calibration.values[0])
+    if isinstance(problem.noise, float) and problem.noise < least:
+        text = f"The voxel grid's own error, about {least:.2g}, is larger and took its place."
+        notes.insert(1, Note("noise", text))
     notes += [Note("nuisance", text) for each in instrument.nuisances if (text := each.describe())]
     if sizes := ", ".join(f"{size:.2g}" for size in calibration.feature_sizes):
         text = f"Interfaces were smoothed for an estimated feature size of {sizes} voxels."
