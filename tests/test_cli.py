@@ -84,11 +84,10 @@ def test_the_exit_code_tells_the_verdict():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("", "Say how the data were measured"),
         ("--sigma wide", "--sigma is 'wide'"),
         ("--sigma 1,2,3", "y and x equal"),
         ("--sigma 1 --psf ball.tif", "not both"),
-        ("--physics blur", "needs a PSF image"),
+        ("--set physics.psf=measured", "needs a PSF image"),
         ("--physics sonar", "choose one of blur"),
         ("--sigma 0.3 --set physics.nope=1", "no setting 'nope'"),
         ("--sigma 0.3 --set levels.x=1", "no setting 'levels.x'"),

@@ -11,12 +11,13 @@ LAYERS = [
     {"errors", "deferred", "options", "progress", "arrays", "units", "buffers", "devices"},
     {"problem", "operators", "metrics", "measures", "memory"},
     {"fitting"},
+    {"imaging"},
     {"refinement", "reconstruction", "topology"},
-    {"samples", "region", "robustness"},
+    {"samples", "image", "region", "robustness"},
     {"settings", "files", "pipeline", "batch", "tiling"},
     {"widgets", "cli", "commands"},
 ]
-CORE_LAYERS = 5
+CORE_LAYERS = 6
 CORE_LIBRARIES = {"numpy", "scipy", "skimage", "torch", "lazy_loader", "safetensors", "psutil"}
 WINDOW_LIBRARIES = {"napari", "magicgui", "qtpy", "superqt", "pyqtgraph", "PyQt6", "PySide6"}
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")

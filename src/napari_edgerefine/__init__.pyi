@@ -7,6 +7,7 @@ from .errors import InputError as InputError
 from .files.saved.runs import load_run as load_run
 from .files.saved.runs import save_run as save_run
 from .files.scans.opening import open_problem as open_problem
+from .image import refine_image as refine_image
 from .problem import Problem as Problem
 from .reconstruction.starts import reconstruct as reconstruct
 from .refinement.calibration.psf_width import fit_gaussian_width as fit_gaussian_width

@@ -86,6 +86,7 @@ def refined_steps(
         threshold=settings.threshold,
         acceptance=settings.acceptance,
         truth=truth,
+        split=settings.split,
         device=settings.device,
         known=known,
         core=core,

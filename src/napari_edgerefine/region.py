@@ -61,10 +61,10 @@ def preview_steps(
     job = calibrate_steps(problem, field, method, phases, threshold, acceptance, device)
     setup = yield from portion(job, 0, 1, "Previewing", shown=False)
     candidate = yield from portion(setup.sharpened(method), 0, 1, "Previewing", shown=False)
-    result = candidate.field
-    return setup.array(
-        (result if result.shape == shape else enlarge(result, factors, shape))[inner]
-    )
+    result = setup.array(candidate.field)
+    if result.shape != shape:
+        result = enlarge(torch.from_numpy(result), factors, shape).numpy()
+    return result[inner]
 
 
 preview = blocking(preview_steps)

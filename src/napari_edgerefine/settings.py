@@ -140,6 +140,7 @@ class Settings(pydantic.BaseModel):
         Annotated[int, Field(ge=2, le=MOST_PHASES)] | tuple[float | None, ...] | Literal["auto"]
     ) = 2
     threshold: _Rule | float | tuple[float, ...] | _Fractions = "auto"
+    split: bool = False
     noise: _Positive | None = None
     noise_model: NoiseModel = "auto"
     response: ResponseChoice = "auto"

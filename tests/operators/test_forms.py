@@ -78,7 +78,7 @@ def test_fan_pixel_defaults_to_one_demagnified_bin():
 @pytest.mark.parametrize(
     ("form", "setting", "message"),
     [
-        (BlurPhysics(), Setting(STACK), "needs a PSF image"),
+        (BlurPhysics(psf="measured"), Setting(STACK), "needs a PSF image"),
         (BlurPhysics(psf="widefield"), Setting(STACK), "voxel size"),
         (BlurPhysics(psf="confocal", index=1), Setting(STACK, None, (1,) * 3, "µm"), "NA"),
         (ParallelPhysics(last_angle=3.1), Setting(SINOGRAM), "radians"),

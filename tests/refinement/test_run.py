@@ -68,11 +68,12 @@ def test_a_wrong_width_is_fitted_before_the_verdict(blurred_scene):
     assert psnr(outcome.field, truth) > psnr(refine(problem, smooth).field, truth) - 1
 
 
-def test_a_far_too_narrow_width_is_named(blurred_scene):
+def test_a_far_too_narrow_width_is_refitted_and_named(blurred_scene):
     problem, _, _ = blurred_scene(shape=(96, 96), noise=0.01)
     wrong = problem.replace(operator=operators.Blur.gaussian(problem.shape, 1.2))
-    (hint,) = refine(wrong, reconstruct(wrong)).report.context.hints
-    assert float(hint.partition("σ = (")[2].partition(",")[0]) == pytest.approx(2, rel=0.03)
+    report = refine(wrong, reconstruct(wrong)).report
+    assert report.context.calibration.parameters["sigma"] == pytest.approx((2, 2), rel=0.03)
+    assert any("not the (1.2, 1.2) given" in note for note in report.notes)
 
 
 def test_a_refusal_points_to_a_fixed_value(blurred_scene):

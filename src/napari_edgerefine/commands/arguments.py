@@ -107,6 +107,8 @@ def _blur_changes(psf: str | None, sigma: str | None) -> dict[str, Any]:
         return {} if psf is None else {"physics.psf": "measured"}
     if psf is not None:
         raise InputError("Give --psf or --sigma, not both.")
+    if sigma == "auto":
+        return {"physics.psf": "auto"}
     widths = numbers(sigma, "--sigma")
     if len(widths) > 3 or len(set(widths[-2:])) > 1:
         raise InputError(f"--sigma is {sigma!r}; give one width, or z,y,x with y and x equal.")

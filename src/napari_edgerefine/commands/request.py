@@ -96,12 +96,7 @@ class Request:
         return self._for_image, inputs, image.unit_of_x if on_grid else None
 
     def _for_image(self, saved: Settings | None) -> Settings:
-        if saved is None and "physics.kind" not in self.changes and "angles" not in self.attached:
-            raise InputError(
-                "Say how the data were measured: --psf, --sigma, --angles, --physics or "
-                "--settings. For an image without any physics, use --physics identity."
-            )
-        base = saved or Settings(physics="parallel" if "angles" in self.attached else "identity")
+        base = saved or Settings(physics="parallel" if "angles" in self.attached else "blur")
         return base.changed(self.changes, preset=saved is None)
 
     def _recipe_for(self, inputs: Inputs, asked: Settings, file_unit: str | None) -> Recipe | None:

@@ -12,12 +12,14 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.fitting.data.counting import CountingNoise
 from napari_edgerefine.fitting.data.fidelity import DataFidelity
 from napari_edgerefine.fitting.data.noise import Noise
 from napari_edgerefine.fitting.data.noise_law import FLOOR, NoiseLaw, estimate_noise
 from napari_edgerefine.fitting.data.nuisance import Nuisance
 from napari_edgerefine.fitting.data.response import DetectorResponse, Drift, match_units
 from napari_edgerefine.fitting.data.rings import RingRecord, Rings
+from napari_edgerefine.fitting.data.saturation import Saturation
 from napari_edgerefine.fitting.data.sharpness import Sharpness
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.objective import Objective
@@ -54,6 +56,7 @@ def prepare(
     *,
     known: Instrument | None = None,
     reconstructed: bool = True,
+    saturated: Array | None = None,
 ) -> tuple[Objective, NoiseLaw | None]:
     """The objective at `field`, in units in which `span` has length one, and the estimated noise.
 
@@ -86,12 +89,14 @@ def prepare(
     data = np.divide(data, data_unit, out=np.empty(data.shape, np.float32))
     if problem.mask is not None:
         data[~problem.mask] = 0.0
+    if saturated is not None:
+        nuisances = (*nuisances, Saturation(torch.from_numpy(saturated).to(where)))
     low, high = problem.bounds
     misfit = DataFidelity(
         operator,
         units,
         torch.from_numpy(data).to(where),
-        _noise(problem, law, data_unit, where, operator.grid_error() * reconstructed),
+        _noise(problem, law, data_origin, data_unit, where, operator.grid_error() * reconstructed),
         (
             -math.inf if low is None else units.inside(low),
             math.inf if high is None else units.inside(high),
@@ -106,7 +111,7 @@ def prepare(
         misfit,
         anchor,
         tuple(side / min(problem.spacing) for side in problem.spacing),
-        _default_tv(gradient) if tv is None else tv * units.scale,
+        default_tv(gradient) if tv is None else tv * units.scale,
         problem.l1 * units.scale,
         None if problem.support is None else torch.from_numpy(problem.support).to(where),
         min(max(units.inside(span[0]), misfit.bounds[0]), misfit.bounds[1]),
@@ -146,7 +151,7 @@ def _nuisances(
     return (Sharpness(), drift) if problem.operator.has_views and field is not None else (drift,)
 
 
-def _default_tv(gradient: float) -> float:
+def default_tv(gradient: float) -> float:
     return max(TV_LEAST * gradient, min(TV_MOST * gradient, TV_PLAUSIBLE))
 
 
@@ -182,7 +187,12 @@ def _noise_law(problem: Problem, field: Array | None) -> NoiseLaw:
 
 
 def _noise(
-    problem: Problem, law: NoiseLaw | None, data_unit: float, device: torch.device, least: float
+    problem: Problem,
+    law: NoiseLaw | None,
+    origin: float | Array,
+    data_unit: float,
+    device: torch.device,
+    least: float,
 ) -> Noise:
     """No entry is trusted beyond a deviation of `least`, in working units."""
     noise = problem.noise if law is None else law.deviation(problem.data, problem.mask)
@@ -191,4 +201,8 @@ def _noise(
     if problem.mask is not None:
         noise = np.where(problem.mask, noise, np.inf)
     weight = np.array((data_unit / np.asarray(noise, np.float64)) ** 2, np.float32)
-    return Noise(torch.from_numpy(weight).to(device))
+    weights = torch.from_numpy(weight).to(device)
+    if law is None or not law.counted or np.ndim(origin):
+        return Noise(weights)
+    zero = law.dark - law.sigma**2 / law.slope
+    return CountingNoise(weights, law.slope / data_unit, (zero - float(origin)) / data_unit)

@@ -16,6 +16,8 @@ STEP_RANGE = 100.0
 
 def lipschitz_bound(misfit: DataFidelity, field: torch.Tensor) -> torch.Tensor:
     """A diagonal bound on the Hessian, per voxel where some are seen far better than others."""
+    if (known := misfit.noise.curvature_bound()) is not None:
+        return field.new_tensor(known)
     hessian = misfit.gauss_newton(field)
     row_sums = hessian(torch.ones_like(field))
     largest = row_sums.abs().max()

@@ -99,6 +99,10 @@ class Operator(ABC):
         """The same physics with other values for some of its `parameters`."""
         return self
 
+    def point_spread(self) -> PointSpread | None:
+        """What is known of the blur, where the data are an image of the field."""
+        return None
+
     def preconditioner(self, device: torch.device) -> Pullback | None:
         """A symmetric, positive filter on the data that evens out how well all scales are seen."""
         return None
@@ -162,6 +166,18 @@ class LinearOperator(Operator):
     def normal(self, field: torch.Tensor) -> torch.Tensor:
         """`adjoint(forward(field))`, for operators that have a faster way to it."""
         return self.adjoint(self.forward(field))
+
+
+@dataclass(frozen=True)
+class PointSpread:
+    """`psf` is None for a Gaussian, and `widths` (σ in voxels) None while they are to be fitted.
+
+    A blur `darkens` the image's border if all beyond it is dark.
+    """
+
+    psf: Array | None
+    widths: tuple[float, ...] | None
+    darkens: bool
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Conversion:
 class Preset:
     """The phases that suit a physics, as a starting point."""
 
-    levels: int | tuple[float | None, ...] = 2
+    levels: int | Literal["auto"] | tuple[float | None, ...] = 2
     free_phases: tuple[int, ...] = ()
 
 

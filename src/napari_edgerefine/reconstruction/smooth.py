@@ -7,9 +7,11 @@ import math
 import numpy as np
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.preparation import Instrument, prepare
 from napari_edgerefine.fitting.solvers.fista import smooth_fit
+from napari_edgerefine.imaging.filters import filled
 from napari_edgerefine.operators.base import LinearOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job
@@ -22,6 +24,12 @@ def smooth_start_steps(
     problem: Problem, device: str, known: Instrument | None = None
 ) -> Job[Array]:
     """Least squares within the bounds, with smoothing that is scaled from the noise."""
+    spread = problem.operator.point_spread()
+    if spread is not None and spread.widths is None:  # Nothing is known that could be undone.
+        if problem.mask is None:
+            return problem.data.copy()
+        image, measured = torch.tensor(problem.data), torch.tensor(problem.mask)
+        return filled(image, measured).numpy()
     objective = flat_objective(problem, device, known)
     field = yield from smooth_fit(objective, objective.anchor, "Reconstructing")
     return objective.misfit.units.array(field, problem.data.dtype)

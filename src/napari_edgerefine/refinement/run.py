@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.measures.instances import instances
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, finish, portion
 from napari_edgerefine.refinement.calibration.record import Calibration
@@ -46,6 +48,12 @@ class Outcome:
     shares: Array
     level_functions: Array
 
+    @cached_property
+    def objects(self) -> Array:
+        """An id from 1 up for each object, and 0 for the lowest phase."""
+        context = self.report.context
+        return instances(self.labels > 0, context.spacing, split=context.split)
+
     def labels_at(self, zoom: int) -> Array:
         """The candidate's phases on a grid `zoom` times as fine, over the same extent."""
         return enlarged_labels(self.level_functions, zoom)
@@ -60,6 +68,7 @@ def refine(
     threshold: ThresholdChoice = "auto",
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
+    split: bool = False,
     device: str = "auto",
 ) -> Outcome:
     """Sharpen the edges of `smooth` under the physics of `problem`, and judge the result.
@@ -71,13 +80,16 @@ def refine(
     method
         `LevelSet`, `PhaseField`, `TVSharpen`, or the control, `Continue`.
     levels
-        The number of phases, or their values with None for those to estimate.
+        The number of phases, "auto" to have it chosen, or their values with None for those to
+        estimate.
     threshold
         How `smooth` is divided into phases at the start; see `estimate_levels`.
     acceptance
         The limits of the verdict.
     truth
         Used only to score the result in the report.
+    split
+        Divide touching objects at their necks, in `outcome.objects`.
     device
         "auto", "cpu", or any torch device.
     """
@@ -89,6 +101,7 @@ def refine(
         threshold=threshold,
         acceptance=acceptance,
         truth=truth,
+        split=split,
         device=device,
     )
     return finish(job)
@@ -103,6 +116,7 @@ def refine_steps(
     threshold: ThresholdChoice = "auto",
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
+    split: bool = False,
     device: str = "auto",
     known: Calibration | None = None,
     core: Core | None = None,
@@ -114,14 +128,17 @@ def refine_steps(
     checked = None if truth is None else problem.checked_field(truth, "truth")
     job = calibrate_steps(problem, smooth, method, levels, threshold, acceptance, device, known)
     setup = yield from portion(job, 0.0, REFINED_AT)
-    return (yield from outcome_steps(Examiner(setup, acceptance, checked, core), method, smooth))
+    examiner = Examiner(setup, acceptance, checked, core)
+    return (yield from outcome_steps(examiner, method, smooth, split=split))
 
 
-def outcome_steps(examiner: Examiner, method: Method, smooth: ArrayLike) -> Job[Outcome]:
+def outcome_steps(
+    examiner: Examiner, method: Method, smooth: ArrayLike, *, split: bool = False
+) -> Job[Outcome]:
     """The stages that follow the calibration."""
     setup, before = examiner.setup, np.asarray(smooth)
     candidate = yield from portion(setup.sharpened(method), 0.0, REFINED_AT)
-    context = _context(setup, method, setup.calibration(candidate))
+    context = replace(_context(setup, method, setup.calibration(candidate)), split=split)
     job = examiner.judge(method, candidate, context.calibration.values)
     evidence, control = yield from portion(job, REFINED_AT, 1.0)
     yield Progress("Writing the report", 1.0)

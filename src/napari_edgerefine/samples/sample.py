@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.operators.physics import Physics, Setting
@@ -20,7 +21,7 @@ class Sample:
     attachments: Mapping[str, Array] = field(default_factory=dict)
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
-    levels: int | tuple[float | None, ...] = 2
+    levels: int | Literal["auto"] | tuple[float | None, ...] = 2
     free_phases: tuple[int, ...] = ()
     data_axes: tuple[str, ...] = ()
     noise: float | None = None

@@ -90,9 +90,9 @@ def test_a_free_phase_follows_objects_of_unequal_brightness():
     problem = Problem(data, operators.Blur.gaussian(data.shape, 1.5))
     smooth = reconstruct(problem)
     constant, free = (refine(problem, smooth, LevelSet(free_phases=each)) for each in ((), (1,)))
-    assert (constant.accepted, free.accepted) == (False, True)
-    assert "free" in constant.report.advice[0]
+    assert (constant.accepted, free.accepted) == (True, True)
     assert psnr(free.field, scene.truth) > psnr(free.control, scene.truth) + 1
+    assert psnr(constant.field, scene.truth) > psnr(smooth, scene.truth) + 1
 
 
 def test_the_outer_phases_touch_without_a_sheath(blurred_scene):

@@ -158,9 +158,9 @@ class DataFidelity:
 
     def coarsened(self, factors: Shape) -> DataFidelity | None:
         coarse = self.operator.coarsened(factors)
-        if coarse is None:
+        if coarse is None or not (means := self.noise.coarsened(self.data, coarse.data_factors)):
             return None
-        data, noise = self.noise.coarsened(self.data, coarse.data_factors)
+        data, noise = means
         nuisances = tuple(nuisance.coarsened(coarse.data_factors) for nuisance in self.nuisances)
         misfit = DataFidelity(coarse.operator, self.units, data, noise, self.bounds, nuisances)
         return misfit if misfit.count else None

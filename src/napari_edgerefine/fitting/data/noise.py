@@ -49,14 +49,18 @@ class Noise:
     def loss(self, predicted: torch.Tensor, data: torch.Tensor) -> torch.Tensor:
         return self.whiten(predicted.sub_(data)).square_().sum() / 2
 
+    def curvature_bound(self) -> float | None:
+        """The largest eigenvalue of the misfit's Hessian, where it is known already."""
+        return None
+
     def without(self, hidden: torch.Tensor) -> Self:
         return replace(self, weight=self.weight.expand_as(hidden).masked_fill(hidden, 0.0))
 
     def cropped(self, entries: Region) -> Self:
         return replace(self, weight=self.weight[entries]) if self.weight.ndim else self
 
-    def coarsened(self, data: torch.Tensor, factors: Shape) -> tuple[torch.Tensor, Noise]:
-        """The weighted means of `data` over blocks, and their noise."""
+    def coarsened(self, data: torch.Tensor, factors: Shape) -> tuple[torch.Tensor, Noise] | None:
+        """The weighted means of `data` over blocks, and their noise if that is known."""
         block = math.prod(factors)
         if not self.weight.ndim:
             return block_sums(data, factors) / block, Noise(self.weight * block)

@@ -19,15 +19,24 @@ CLIP = 2.5
 CLIPPED_DEVIATION = 0.9546
 SAMPLES = 100_000
 BRIGHTNESS_CLASSES = 8
+#: Above this mean, counts are as good as normal.
+FEW_COUNTS = 5
 
 
 @dataclass(frozen=True)
 class NoiseLaw:
-    """Variance `sigma² + slope · (signal − dark)`, constant below `dark`."""
+    """Variance `sigma² + slope · (signal − dark)`, constant below `dark`.
+
+    A few photons each are `counted`: their variance is proportional to the signal.
+    """
 
     sigma: float
     slope: float = 0.0
     dark: float = 0.0
+    counted: bool = False
+
+    def at(self, signal: float) -> float:
+        return math.sqrt(self.sigma**2 + self.slope * max(signal - self.dark, 0))
 
     def deviation(self, data: Array, mask: Array | None) -> float | Array:
         if not self.slope:
@@ -37,6 +46,8 @@ class NoiseLaw:
         return deviation
 
     def describe(self) -> str:
+        if self.counted:
+            return f"a few photons of {self.slope:.3g} each, under a Poisson likelihood"
         if not self.slope:
             return f"σ = {self.sigma:.3g}"
         return (
@@ -53,6 +64,8 @@ def estimate_noise(data: Array, mask: Array | None = None, model: NoiseModel = "
     if mask is not None:
         scaled[~mask] = np.nan
     details, inner = _high_pass(scaled, order=2)
+    if model != "gaussian" and (law := _counting_law(measured, details, spread)) is not None:
+        return law
     sigma = _clipped_deviation(details)
     higher = _high_pass(scaled, order=4)
     finer = _clipped_deviation(higher[0])
@@ -68,6 +81,20 @@ def estimate_noise(data: Array, mask: Array | None = None, model: NoiseModel = "
     signal = ndimage.uniform_filter(np.nan_to_num(scaled), 3)[inner]
     signal = spread * signal.astype(np.float64) + measured.flat[0]
     return _photon_law(details, signal, spread, forced=model == "photon") or constant
+
+
+def _counting_law(measured: Array, details: Array, spread: float) -> NoiseLaw | None:
+    """The law of counts that are mostly a few. Robust estimates take those for outliers."""
+    values = _thinned(measured).astype(float)
+    levels = np.unique(values)
+    if not 3 <= levels.size <= 8 * FEW_COUNTS:
+        return None
+    quantum, mean = float(np.diff(levels).min()), float(values.mean() - levels[0])
+    gain = float(np.nanmean(np.square(details))) * spread**2 / mean
+    if mean > FEW_COUNTS * quantum or not 0.7 < gain / quantum < 1.4:
+        return None
+    least = 0.3 * mean  # A mean of a few neighbours is often zero where the signal is not.
+    return NoiseLaw(math.sqrt(quantum * least), quantum, float(levels[0]) + least, counted=True)
 
 
 def _high_pass(values: Array, order: int) -> tuple[Array, tuple[slice, ...]]:

@@ -12,7 +12,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.blur import optics
 from napari_edgerefine.operators.blur.operator import Blur
-from napari_edgerefine.operators.physics import Attachment, Physics, Setting
+from napari_edgerefine.operators.physics import Attachment, Physics, Preset, Setting
 from napari_edgerefine.options import option
 
 # In wavelengths over NA: the most of a computed PSF that is kept to either side.
@@ -29,8 +29,11 @@ class BlurPhysics(Physics):
     data_on_grid = True
     data_kind = "field"
 
-    psf: Literal["measured", "gaussian", "widefield", "confocal"] = option(
-        "measured", "Where the point-spread function comes from.", label="PSF type"
+    psf: Literal["auto", "measured", "gaussian", "widefield", "confocal"] = option(
+        "auto",
+        "Where the point-spread function comes from. Auto fits a Gaussian to the edges, unless "
+        "there is a PSF image.",
+        label="PSF type",
     )
     sigma: float = option(
         1.5,
@@ -89,6 +92,7 @@ class BlurPhysics(Physics):
     def unused(self) -> frozenset[str]:
         lens = {"na", "wavelength", "index"}
         needs = {
+            "auto": {"attachment:psf"},
             "measured": {"attachment:psf", "repair_psf"},
             "gaussian": {"sigma", "sigma_z"},
             "widefield": lens,
@@ -96,10 +100,15 @@ class BlurPhysics(Physics):
         }
         return frozenset().union(*needs.values()) - needs[self.psf]
 
+    def preset(self) -> Preset:
+        return Preset("auto")
+
     def build(self, setting: Setting) -> Operator:
         shape = field_shape(setting.data.shape)
-        if self.psf == "measured":
+        if self.psf == "measured" or (self.psf == "auto" and "psf" in setting.attachments):
             return self._measured(shape, setting)
+        if self.psf == "auto":
+            return Blur.gaussian(shape, "auto", setting.spacing, self.boundary)
         if self.psf == "gaussian":
             depth = self.sigma if self.sigma_z is None else self.sigma_z
             sigmas = (depth, self.sigma, self.sigma)[-len(shape) :]
@@ -117,8 +126,8 @@ class BlurPhysics(Physics):
     def _measured(self, shape: Shape, setting: Setting) -> Blur:
         if "psf" not in setting.attachments:
             raise InputError(
-                "A measured PSF needs a PSF image. Pick one, or set the PSF type to gaussian, "
-                "widefield or confocal."
+                "A measured PSF needs a PSF image. Pick one, or set the PSF type to auto, "
+                "gaussian, widefield or confocal."
             )
         own = setting.attachment_spacings.get("psf")
         trusted = own is None or _comparable(voxel_spacing(setting.spacing, len(shape)), own)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.base import Coarse, Operator, Parameters
+from napari_edgerefine.operators.base import Coarse, Operator, Parameters, PointSpread
 from napari_edgerefine.operators.blur import psf as kernels
 from napari_edgerefine.operators.blur.convolution import Mirrors, plan
 from napari_edgerefine.operators.explicit import ExplicitOperator
@@ -25,6 +25,8 @@ Boundary: TypeAlias = Literal["reflect", "zero"]
 _UNFELT = 1e-3
 # In σ: the middle of such a block is only faintly seen from outside it.
 _HELD_OUT_WIDTH = 2.5
+# In voxels: the margin of a blur that is yet to be fitted. Wider ones call for binning.
+_GUESSED_REACH = 12
 
 
 class Blur(ExplicitOperator):
@@ -51,6 +53,7 @@ class Blur(ExplicitOperator):
     #: Per axis, the σ in voxels of a Gaussian that is as wide at half its height.
     width: tuple[float, ...]
     _sigmas: tuple[float, ...] | None = None
+    _guessed = False
 
     def __init__(
         self,
@@ -77,12 +80,21 @@ class Blur(ExplicitOperator):
     def gaussian(
         cls,
         shape: Sequence[int],
-        sigma: float | Sequence[float],
+        sigma: float | Sequence[float] | Literal["auto"],
         spacing: float | Sequence[float] | None = None,
         boundary: Boundary = "reflect",
     ) -> Blur:
-        """A Gaussian blur, with `sigma` in the unit of `spacing`: one value, or one per axis."""
+        """A Gaussian blur, with `sigma` in the unit of `spacing`: one value, or one per axis.
+
+        With "auto", a refinement fits the widths to the edges.
+        """
         sizes = field_shape(shape)
+        if isinstance(sigma, str):
+            if sigma != "auto":
+                raise InputError(f"The width is {sigma!r}; give a number, or 'auto'.")
+            blur = cls.gaussian(shape, voxel_spacing(spacing, len(sizes)), spacing, boundary)
+            blur._guessed = True
+            return blur
         sigmas = np.atleast_1d(np.asarray(sigma, dtype=float))
         if sigmas.shape not in ((1,), (len(sizes),)) or not (sigmas >= 0).all():
             raise InputError(
@@ -99,21 +111,35 @@ class Blur(ExplicitOperator):
         return blur
 
     def parameters(self) -> Parameters:
-        """A Gaussian PSF has "sigma", in voxels per axis."""
-        if self._sigmas is not None:
-            return {"sigma": self._sigmas}
-        peak = math.prod(1 / _bell(width).sum() for width in self.width)
-        return {"sigma": self.width} if abs(peak / self.psf.max() - 1) <= 0.05 else {}
+        """ "sigma" is the width in voxels per axis. A PSF of another shape is stretched to it."""
+        return {"sigma": self._sigmas or self.width}
 
     def with_parameters(self, values: Parameters) -> Blur:
         sigmas = values.get("sigma")
-        if sigmas is None or sigmas == self.parameters().get("sigma"):
+        if sigmas is None or (sigmas == self.parameters()["sigma"] and not self._guessed):
             return self
-        blur, kernel = copy.copy(self), _gaussian(np.array(sigmas))
-        kernel = kernels.prepared(kernel, kernel.ndim, [1.0] * kernel.ndim, repair=False)[0]
-        blur._place(kernel, self.shape, self.data_shape, self._mirrors)
-        blur._sigmas = sigmas
+        if self._is_gaussian():
+            kernel, steps = _gaussian(np.array(sigmas)), [1.0] * len(sigmas)
+        else:
+            pairs = zip(self.parameters()["sigma"], sigmas, strict=True)
+            kernel, steps = self.psf, [own / new if own and new else 1.0 for own, new in pairs]
+        blur = copy.copy(self)
+        blur._place(kernels.resampled(kernel, steps), self.shape, self.data_shape, self._mirrors)
+        blur._sigmas, blur._guessed = sigmas, False
         return blur
+
+    def point_spread(self) -> PointSpread | None:
+        if self.shape != self.data_shape:
+            return None
+        return PointSpread(
+            None if self._is_gaussian() else self.psf,
+            None if self._guessed else self.parameters()["sigma"],
+            darkens=not all(map(all, self._mirrors)),
+        )
+
+    def _is_gaussian(self) -> bool:
+        peak = math.prod(1 / kernels.bell(width).sum() for width in self.parameters()["sigma"])
+        return bool(abs(peak / self.psf.max() - 1) <= 0.05)
 
     def _place(self, kernel: Array, shape: Shape, data_shape: Shape, mirrors: Mirrors) -> None:
         self.psf, self.width = kernel, kernels.widths(kernel)
@@ -164,7 +190,8 @@ class Blur(ExplicitOperator):
         return Coarse(coarse, tuple(factors))
 
     def margin(self) -> tuple[int | None, ...]:
-        return tuple(kernels.reaches(self.psf, _UNFELT))
+        reaches = kernels.reaches(self.psf, _UNFELT)
+        return tuple(_GUESSED_REACH if self._guessed else reach for reach in reaches)
 
     def cropped(self, region: tuple[slice, ...]) -> tuple[Operator, tuple[slice, ...]]:
         """The object goes on beyond a cut, so cut faces are mirrored whatever the boundary."""
@@ -187,13 +214,7 @@ class Blur(ExplicitOperator):
 
 def _gaussian(sigmas: Array) -> Array:
     kernels.check_size(8 * sigmas + 1)
-    return reduce(np.multiply.outer, [_bell(width) for width in sigmas])
-
-
-def _bell(sigma: float) -> Array:
-    reach = int(4 * sigma + 0.5)
-    bell: Array = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1)) ** 2)
-    return bell
+    return reduce(np.multiply.outer, [kernels.bell(width) for width in sigmas])
 
 
 def _steps(spacing: tuple[float, ...], psf_spacing: float | Sequence[float] | None) -> list[float]:

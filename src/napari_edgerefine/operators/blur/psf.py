@@ -63,6 +63,13 @@ def resampled(kernel: Array, steps: Sequence[float], offsets: Array | None = Non
     return np.ascontiguousarray(kernel / kernel.sum())
 
 
+def bell(sigma: float) -> Array:
+    """A sampled Gaussian of height one."""
+    reach = int(4 * sigma + 0.5)
+    taps: Array = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1)) ** 2)
+    return taps
+
+
 def check_size(sides: Array) -> None:
     """Refuse a kernel that is too large to hold, before it is made."""
     if sides.prod() > _MOST_VOXELS:

@@ -1,25 +1,34 @@
-"""The width of a Gaussian blur, from the edges of a piecewise-constant object."""
+"""The width of a blur, from the edges of a piecewise-constant object."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.fitting.data.noise_law import estimate_noise
-from napari_edgerefine.operators.blur.operator import Blur
+from napari_edgerefine.imaging.filters import filled, softened
+from napari_edgerefine.imaging.survey import busiest, survey_steps
+from napari_edgerefine.operators.blur.operator import Blur, Boundary
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
+from napari_edgerefine.refinement.calibration.image import inspect, picture_of
 from napari_edgerefine.refinement.calibration.setup import set_up
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
-from napari_edgerefine.refinement.phases.levels import LevelsChoice, estimate_levels
+from napari_edgerefine.refinement.phases.levels import LevelsChoice, given_values
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
-MOST_VOXELS = 60_000
-MOST_ROUNDS = 12
+#: The survey, and the level set after it, see the busiest block of at most this many voxels.
+SURVEYED, POLISHED = 2**20, 40_000
+#: Widths are tried on a ladder with this factor between its rungs.
+RUNG, MOST_RUNGS = 1.12, 3
+#: One width fits better than another if it lowers χ² by this much, which chance does not.
+DECISIVE = 16.0
+#: In voxels: an axis that is given less blur than this is meant to have none.
 NARROWEST = 0.3
-#: Rough interfaces could stand in for a wider blur, so they are made dear.
-METHOD = LevelSet(smoothness=10.0)
+#: Widths that differ by less than this share give the same result.
+CLOSE = 0.04
 STAGE = "Fitting the width"
 
 
@@ -28,98 +37,60 @@ def fit_gaussian_width_steps(
 ) -> Job[tuple[float, ...]]:
     """The σ per axis, in the unit of the spacing, that best blurs sharp phases into the data.
 
-    The two last axes share one width. The search starts from the problem's own blur, and
-    alternates between the phases' outlines and the width.
+    The problem's own blur plays no part in it.
     """
-    from scipy import ndimage
-
-    blur = problem.operator
-    if not isinstance(blur, Blur):
-        raise InputError(f"Only a blur has a width to fit, and the physics is {blur.name}.")
-    yield Progress(STAGE, 0.0)
-    measured = np.ones(problem.shape, bool) if problem.mask is None else problem.mask
-    image = np.where(measured, problem.data, np.mean(problem.data[measured]))
-    region = _busiest(image)
-    part = problem.replace(support=None, bounds=(None, None), response="none").cropped(region)
-    if part.noise is None:
-        part = part.replace(noise=estimate_noise(part.data, part.mask, "gaussian").sigma)
-    boundary = blur.boundary if part.shape == problem.shape else "reflect"
-    field = ndimage.gaussian_filter(image[region], 1.0)
-    phases = estimate_levels(field, levels if isinstance(levels, int | str) else len(levels))
-    sharp = np.take(phases.values, np.digitize(field, phases.thresholds))
-    spacing = np.array(problem.spacing)
-    widths = np.maximum(blur.width, NARROWEST) * spacing
-    for done in range(MOST_ROUNDS):
-        before, widths = widths, _best_widths(part, sharp, widths, boundary == "reflect")
-        if done > 1 and np.allclose(widths, before, rtol=0.004):
-            break
-        trial = part.replace(
-            operator=Blur.gaussian(part.shape, tuple(widths), part.spacing, boundary)
+    if (spread := problem.operator.point_spread()) is None:
+        raise InputError(
+            f"Only a blur has a width to fit, and the physics is {problem.operator.name}."
         )
-        setup = set_up(trial, field, METHOD, phases, "auto", "cpu", Acceptance())
-        span = done / MOST_ROUNDS, (done + 1) / MOST_ROUNDS
-        candidate = yield from portion(METHOD.sharpen(setup.task), *span, STAGE, shown=False)
-        sharp = setup.array(candidate.field)
-    return tuple(widths.tolist())
+    yield Progress(STAGE, 0.0)
+    phases = None if isinstance(levels, str) else len(given_values(levels))
+    inspection = inspect(problem)
+    picture = replace(picture_of(inspection.problem), psf=None, widths=None, phases=phases)
+    part = picture.cropped(busiest(picture, SURVEYED))
+    look = (yield from portion(survey_steps(part, torch.device("cpu")), 0, 0.3, STAGE)).appearance
+    widths = look.widths
+    if look.uniform:
+        boundary: Boundary = "zero" if spread.darkens else "reflect"
+        blur = Blur.gaussian(problem.shape, widths, boundary=boundary)
+        trial = inspection.problem.replace(operator=blur, spacing=problem.spacing)
+        widths = yield from portion(polished(trial, len(look.values)), 0.3, 1)
+    return tuple(np.multiply(widths, problem.spacing).tolist())
 
 
 fit_gaussian_width = blocking(fit_gaussian_width_steps)
 
 
-def refitted_sigma(problem: Problem, phases: int) -> Job[tuple[float, ...] | None]:
-    """The fitted σ in voxels, if it differs from the given one by a believable amount."""
-    given = problem.operator.parameters()["sigma"]
-    if min(given) < NARROWEST:
-        return None
-    try:
-        widths = yield from fit_gaussian_width_steps(problem, levels=phases)
-    except InputError:  # The busiest part lacks a phase.
-        return None
-    sigmas = np.divide(widths, problem.spacing)
-    change = np.abs(np.log(sigmas / given)).max()
-    return tuple(sigmas.tolist()) if np.log(1.04) < change < np.log(2.0) else None
+def polished(problem: Problem, phases: int) -> Job[tuple[float, ...]]:
+    """The multiple of the problem's widths, in voxels, under which uniform phases fit best.
 
+    The survey's own drawing rounds corners and thin walls, and so finds too narrow a blur.
+    """
+    region = busiest(picture_of(problem), POLISHED)
+    part = problem.replace(support=None, bounds=(None, None), response="none").cropped(region)
+    widths = np.array(part.operator.parameters()["sigma"])
+    measured = None if part.mask is None else torch.tensor(part.mask)
+    start = softened(filled(torch.tensor(part.data), measured), list(widths / 2)).numpy()
+    misfits: dict[int, float] = {}
 
-def describe_sigma(problem: Problem, sigmas: tuple[float, ...]) -> str:
-    widths = ", ".join(f"{sigma:.3g}" for sigma in np.multiply(sigmas, problem.spacing))
-    return f"a blur of σ = ({widths})"
-
-
-def _busiest(image: Array) -> tuple[slice, ...]:
-    """The block of at most `MOST_VOXELS` whose values vary most."""
-    counts = np.ones(image.ndim, int)
-    while image.size / counts.prod() > MOST_VOXELS:
-        counts[np.argmax(image.shape / counts)] += 1
-    blocks = [
-        tuple(
-            slice(size * place // count, size * (place + 1) // count)
-            for size, place, count in zip(image.shape, index, counts, strict=True)
+    def tried(rung: int) -> Job[None]:
+        blur = part.operator.with_parameters({"sigma": tuple((widths * RUNG**rung).tolist())})
+        setup = set_up(
+            part.replace(operator=blur), start, LevelSet(), phases, "auto", "cpu", Acceptance()
         )
-        for index in np.ndindex(*counts)
-    ]
-    return max(blocks, key=lambda block: float(image[block].std()))
+        span = len(misfits) / (MOST_RUNGS + 3), (len(misfits) + 1) / (MOST_RUNGS + 3)
+        candidate = yield from portion(LevelSet().sharpen(setup.task), *span, STAGE, shown=False)
+        misfit = setup.task.objective.misfit
+        misfits[rung] = misfit.count * np.log(misfit.chi(candidate.field) ** 2)
 
-
-def _best_widths(problem: Problem, sharp: Array, widths: Array, mirrored: bool) -> Array:
-    """The least-squares widths for one sharp field, with its contrast and offset left free."""
-    from scipy import ndimage, optimize
-
-    spacing = np.array(problem.spacing)
-    measured = np.ones(problem.shape, bool) if problem.mask is None else problem.mask
-    data = problem.data[measured].astype(np.float64)
-    data = (data - data.mean()) / data.std()
-
-    def per_axis(logs: Array) -> Array:
-        return np.asarray(np.exp(np.append(logs, logs[-1])))
-
-    def residual(logs: Array) -> Array:
-        mode = "reflect" if mirrored else "constant"
-        blurred = ndimage.gaussian_filter(sharp.astype(float), per_axis(logs) / spacing, mode=mode)
-        blurred = blurred[measured] - blurred[measured].mean()
-        return np.asarray(data - blurred * (blurred @ data) / (blurred @ blurred or 1.0))
-
-    low = np.log(NARROWEST * spacing[:-1])
-    high = np.log(np.maximum(np.array(problem.shape[:-1]) / 3, 1) * spacing[:-1])
-    start = np.clip(np.log(widths[:-1]), low + 1e-6, high - 1e-6)
-    found = optimize.least_squares(residual, start, bounds=(low, high), xtol=1e-3, ftol=1e-6)
-    return per_axis(found.x)
+    best = 0
+    try:
+        while missing := [n for n in (best, best + 1, best - 1) if n not in misfits]:
+            yield from tried(missing[0])
+            if misfits[missing[0]] < misfits[best] - DECISIVE and abs(missing[0]) <= MOST_RUNGS:
+                best = missing[0]
+    except InputError:  # The busiest part lacks a phase.
+        return tuple(widths.tolist())
+    before, at, after = (misfits[best + step] for step in (-1, 0, 1))
+    shift = (before - after) / max(2 * (before + after - 2 * at), 4 * DECISIVE)
+    return tuple((widths * RUNG ** (best + np.clip(shift, -0.5, 0.5))).tolist())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from napari_edgerefine.fitting.preparation import Instrument
+from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.operators.base import Parameters
 from napari_edgerefine.problem import Problem
 
@@ -11,7 +12,8 @@ from napari_edgerefine.problem import Problem
 class Calibration:
     """All in the user's units. `values` are the phase values after refinement.
 
-    `parameters` are those of the operator that the run used, whether given or fitted.
+    `parameters` are those of the operator that the run used, whether given or fitted. An image
+    whose phases are not uniform has an `appearance`.
     """
 
     instrument: Instrument
@@ -20,6 +22,7 @@ class Calibration:
     values: tuple[float, ...]
     feature_sizes: tuple[float, ...]
     parameters: Parameters = field(default_factory=dict)
+    appearance: Appearance | None = None
 
     def applied_to(self, problem: Problem) -> Problem:
         operator = problem.operator.with_parameters(self.parameters)

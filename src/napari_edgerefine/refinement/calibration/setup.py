@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.data.noise_law import NoiseLaw
 from napari_edgerefine.fitting.preparation import Instrument, prepare
-from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.calibration.record import Calibration
@@ -32,7 +30,8 @@ from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 class Setup:
     """A task with what is needed to report on it. `noise` is None where it was given.
 
-    `notes` and `hints` are what the calibration has to say, and to advise.
+    `notes` and `hints` are what the calibration has to say, and to advise. `region` is False
+    where nothing was measured. A levelled task keeps the `instrument` of the image as it came.
     """
 
     problem: Problem
@@ -42,25 +41,39 @@ class Setup:
     dtype: np.dtype[np.floating]
     notes: tuple[Note, ...] = ()
     hints: tuple[str, ...] = ()
+    region: Array | None = None
+    instrument: Instrument | None = None
     _sharpened: list[tuple[Method, Candidate]] = field(default_factory=list)
 
     def sharpened(self, method: Method) -> Job[Candidate]:
         """The refining stage. Its last result is kept, since calibrating may have run it."""
         if not self._sharpened or self._sharpened[0][0] != method:
-            self._sharpened[:] = [(method, (yield from method.sharpen(self.task)))]
+            candidate = yield from method.sharpen(self.task)
+            self._sharpened[:] = [(method, candidate.within(self.region))]
         return self._sharpened[0][1]
 
     def array(self, field: torch.Tensor) -> Array:
+        if self.task.sketch is not None:
+            field = self.task.sketch.shading.applied(field)
         array = self.task.objective.misfit.units.array(field, self.dtype)
         # Rounding on the way back must not cross a bound.
         return (
             array if self.problem.bounds == (None, None) else np.clip(array, *self.problem.bounds)
         )
 
-    def calibration(self, candidate: Candidate) -> Calibration:
+    def tensor(self, array: Array) -> torch.Tensor:
+        """The inverse of `array`."""
+        task = self.task
+        tensor = task.objective.misfit.units.tensor(array, task.smooth.device)
+        return tensor if task.sketch is None else task.sketch.shading.removed(tensor)
+
+    def instrument_at(self, field: torch.Tensor) -> Instrument:
         objective = self.task.objective
-        units = objective.misfit.units
-        nuisances: Any = objective.misfit.fitted_nuisances(candidate.field)
+        nuisances: Any = objective.misfit.fitted_nuisances(field)
+        return Instrument(self.noise, nuisances, objective.tv / objective.misfit.units.scale)
+
+    def calibration(self, candidate: Candidate) -> Calibration:
+        units, sketch = self.task.objective.misfit.units, self.task.sketch
         unmoved = (candidate.values == self.task.value_tensor()).tolist()
         values = tuple(
             units.outside(start if same else learned)
@@ -69,32 +82,31 @@ class Setup:
             )
         )
         return Calibration(
-            Instrument(self.noise, nuisances, objective.tv / units.scale),
+            self.instrument or self.instrument_at(candidate.field),
             self.levels.thresholds,
             self.levels.values,
             values,
             candidate.feature_sizes,
             self.problem.operator.parameters(),
+            None if sketch is None else sketch.appearance,
         )
 
 
 def set_up(
     problem: Problem,
-    smooth: ArrayLike,
+    smooth: Array,
     method: Method,
     levels: LevelsChoice | Levels,
     threshold: ThresholdChoice,
     device: str,
     acceptance: Acceptance,
     known: Calibration | None = None,
+    saturated: Array | None = None,
 ) -> Setup:
-    """Check the arguments and estimate what they leave open, unless that is `known`."""
-    if not isinstance(method, Method):
-        raise InputError(f"The method is {method!r}; give a settings object such as LevelSet().")
-    require_memory(estimate_bytes(problem.operator))
-    start = problem.checked_field(smooth, "smooth field")
+    """Estimate what the arguments leave open, unless that is `known`."""
+    start = smooth
     if known is not None:
-        problem, levels = known.applied_to(problem), Levels(known.start_values, known.thresholds)
+        levels = Levels(known.start_values, known.thresholds)
     elif not isinstance(levels, Levels):
         levels = estimate_levels(start, levels, threshold)
     if problem.assumes_light:
@@ -108,6 +120,7 @@ def set_up(
         (values[0], values[-1]),
         device,
         known=None if known is None else known.instrument,
+        saturated=saturated,
     )
     inside = objective.misfit.units.inside
     task = Task(

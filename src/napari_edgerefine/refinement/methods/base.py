@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
 
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.solvers.fista import continue_fit, step_budget
+from napari_edgerefine.imaging.survey import Sketch
 from napari_edgerefine.options import Options, option
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.phases.choice import Mode
-from napari_edgerefine.refinement.phases.interfaces import phase_labels, phase_shares
+from napari_edgerefine.refinement.phases.interfaces import confined, phase_labels, phase_shares
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,16 @@ class Task:
     fit_tolerance: float
     #: Set where the phase values and feature sizes were learned elsewhere and must be kept.
     feature_sizes: tuple[float, ...] | None = None
+    #: Set for an image whose phases are not uniform. The objective is then on its levelled form.
+    sketch: Sketch | None = None
 
     def value_tensor(self) -> torch.Tensor:
         return self.smooth.new_tensor(self.values)
 
     def continued(self, steps: int, stage: str) -> Job[tuple[torch.Tensor, float]]:
         """The control and its best χ. It is fitted once, as a level set may start from it too."""
+        if self.sketch is not None:  # The best linear fit, which knows nothing of edges.
+            return self.sketch.estimate, self.objective.misfit.chi(self.sketch.estimate)
         if steps not in self._continued:
             model, best = yield from continue_fit(self.objective, self.smooth, steps, stage)
             self._continued[steps] = model.result(), best
@@ -72,6 +78,16 @@ class Candidate:
     #: The level set's length scale per interface, in units of the smallest voxel side.
     feature_sizes: tuple[float, ...] = ()
 
+    def within(self, region: Array | None) -> Candidate:
+        """With the lowest phase outside `region`. The field stays, as nearby data need it."""
+        if region is None:
+            return self
+        inside = torch.from_numpy(region).to(self.field.device)
+        self.shares.mul_(inside)[0].add_(~inside)
+        return replace(
+            self, labels=self.labels * inside, functions=confined(self.functions, inside)
+        )
+
 
 def nearest_phases(field: torch.Tensor, values: torch.Tensor, best_chi: float) -> Candidate:
     """A continuous field, in which a value between those of two phases is a mix of them."""
@@ -104,6 +120,11 @@ class Method(Options, ABC):
     def hides_false_prior(self) -> bool:
         """Whether the field can leave a white residual even for an object without edges."""
         return True
+
+    @property
+    def takes_sketch(self) -> bool:
+        """Whether the method leaves it to the calibration to model phases that are not uniform."""
+        return False
 
     def budget(self, task: Task) -> int:
         return self.steps or step_budget(task.objective)
@@ -140,3 +161,8 @@ def check_indices(name: str, phases: tuple[int, ...], count: int) -> None:
         raise InputError(
             f"{name} is {phases!r}; give a tuple of phase numbers from 0 to {count - 1}."
         )
+
+
+def require_method(method: object) -> None:
+    if not isinstance(method, Method):
+        raise InputError(f"The method is {method!r}; give a settings object such as LevelSet().")

@@ -43,6 +43,10 @@ class PhaseField(PhaseMethod):
         rare=True,
     )
 
+    @property
+    def takes_sketch(self) -> bool:
+        return True
+
     def sharpen(self, task: Task) -> Job[Candidate]:
         weight = task.penalty_budget() / max(well_energy(task), 1e-6)
         if task.objective.tv:

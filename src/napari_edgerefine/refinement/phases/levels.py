@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array, finite_array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.refinement.phases.thresholds import (
+from napari_edgerefine.imaging.thresholds import (
     Histogram,
     mass_matched_fraction,
     multi_otsu,
@@ -83,7 +83,7 @@ def estimate_levels(
         `VolumeFractions`; or the thresholds themselves. "auto" takes midpoints where all values
         are given and the field reaches them, and Otsu's thresholds otherwise.
     """
-    given = _given_values(levels)
+    given = given_values(levels)
     values = sorted_values(field)
     _check_bracket(values, given)
     if isinstance(threshold, str):
@@ -102,7 +102,7 @@ def estimate_levels(
     return Levels(tuple(phases), tuple(thresholds))
 
 
-def _given_values(levels: LevelsChoice) -> list[float | None]:
+def given_values(levels: LevelsChoice) -> list[float | None]:
     advice = f"give a number of phases from 2 to {MOST_PHASES}, or one value or None per phase"
     if isinstance(levels, str) and levels == "auto":
         return [None, None]

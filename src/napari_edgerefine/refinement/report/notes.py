@@ -44,6 +44,8 @@ def notes_on(problem: Problem, calibration: Calibration) -> tuple[Note, ...]:
         text = f"The voxel grid's own error, about {least:.2g}, is larger and took its place."
         notes.insert(1, Note("noise", text))
     notes += [Note("nuisance", text) for each in instrument.nuisances if (text := each.describe())]
+    if calibration.appearance is not None:
+        notes.append(Note("nuisance", calibration.appearance.describe()))
     if sizes := ", ".join(f"{size:.2g}" for size in calibration.feature_sizes):
         text = f"Interfaces were smoothed for an estimated feature size of {sizes} voxels."
         notes.append(Note("prior", text))

@@ -48,6 +48,7 @@ class Context:
     calibration: Calibration
     notes: tuple[Note, ...]
     hints: tuple[str, ...] = ()
+    split: bool = False
 
 
 @dataclass(frozen=True)

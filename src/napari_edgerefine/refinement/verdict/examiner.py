@@ -47,7 +47,7 @@ class Examiner:
         job = task.continued(method.budget(task), "Running the control")
         control, _ = yield from portion(job, 0.0, 0.45, shown=False)
         evidence = self._evidence(candidate, control)
-        if isinstance(method, Continue) or not acceptance.held_out:
+        if isinstance(method, Continue) or not acceptance.held_out or task.sketch is not None:
             return evidence, control
         checks = run_checks(evidence, values, acceptance, noise_given=self.setup.noise is None)
         suspect = method.hides_false_prior or task.objective.misfit.is_patterned(candidate.field)
@@ -68,7 +68,7 @@ class Examiner:
         refined = self._fit(candidate.field)
         truth = None
         if self.truth is not None:
-            truth = self._fit(task.objective.misfit.units.tensor(self.truth, task.smooth.device))
+            truth = self._fit(self.setup.tensor(self.truth))
         return Evidence(
             self._fit(task.smooth),
             self._fit(control),

@@ -14,7 +14,6 @@ from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
 from napari_edgerefine.refinement.methods.level_set.model import (
-    RAMP,
     MultiphaseLevelSet,
     Rendering,
     ramp_scales,
@@ -105,8 +104,9 @@ class MomentumSteps:
         moves = self._value_damper.step(torch.stack(totals)[None], self._value_steps)[0]
         moved = self._values.ahead - moves.clamp_(-0.02, 0.02)
         self._values.advance(moved.clamp_(*self._objective.misfit.bounds))
-        by_mode = model.dct.analyse(drawn.bands).mul_(6 / RAMP)
-        by_mode.addcmul_(model.prior, self._modes.ahead)
+        by_mode = model.dct.analyse(drawn.bands).mul_(6 / model.ramp)
+        ahead = self._modes.ahead
+        by_mode.addcmul_(model.prior, ahead if model.centre is None else ahead - model.centre)
         self._modes.advance(self._modes.ahead - self._mode_damper.step(by_mode, self._steps))
         model.modes, model.values = self._modes.value, self._values.value
         model.free = {phase: free.value for phase, free in self._free.items()}
@@ -124,7 +124,7 @@ class MomentumSteps:
         functions = model.dct.synthesise(modes.ahead)
         if self._calls % REFRESH == 0:  # Back to unit slope at the interfaces.
             self._scales = functions  # Frees the old one's memory first.
-            self._scales, mean = ramp_scales(functions)
+            self._scales, mean = ramp_scales(functions, model.ramp)
             factor = mean.rsqrt()
             modes.value, modes.ahead = modes.value * factor, modes.ahead * factor
             functions *= factor
@@ -158,7 +158,9 @@ class MomentumSteps:
         for phase, band in enumerate(bands):
             # A free phase may have next to no contrast at its rim, and gain it later.
             least = model.values.diff()[phase] / 2
-            band.mul_((drawn.layers[phase] - drawn.phases[phase]).abs().clamp(min=least) * 6 / RAMP)
+            band.mul_(
+                (drawn.layers[phase] - drawn.phases[phase]).abs().clamp(min=least) * 6 / model.ramp
+            )
             for outer in drawn.steps[:phase]:
                 band.mul_(outer)
         del drawn
@@ -174,7 +176,7 @@ class MomentumSteps:
             response = hessian(change)
             self._variation.add_curvature(change, response)
             del change
-            return dct.analyse(bands * response).mul_(RAMP)
+            return dct.analyse(bands * response).mul_(self._model.ramp)
 
         axes, typical = tuple(range(1, prior.ndim)), self._objective.lipschitz.mean()
         bound = 0.2 * typical

@@ -9,6 +9,7 @@ from typing import Literal
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.priors import TotalVariation
+from napari_edgerefine.imaging.survey import Sketch
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods.base import Candidate, PhaseMethod, Task, check_indices
@@ -18,6 +19,7 @@ from napari_edgerefine.refinement.methods.level_set import (
     nested,
     neural,
     nonlinear,
+    sketched,
 )
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
 from napari_edgerefine.refinement.methods.level_set.model import MultiphaseLevelSet
@@ -101,12 +103,16 @@ class LevelSet(PhaseMethod):
     def hides_false_prior(self) -> bool:
         return self.representation != "regular"
 
+    @property
+    def takes_sketch(self) -> bool:
+        return self.representation == "regular" and not self.free_phases
+
     def unused(self) -> frozenset[str]:
         return frozenset() if self.representation == "regular" else frozenset({"smoothness"})
 
     def sharpen(self, task: Task) -> Job[Candidate]:
         if self.representation == "regular":
-            return self._regular(task)
+            return self._regular(task) if task.sketch is None else self._sketched(task, task.sketch)
         return self._nested(task)
 
     def _regular(self, task: Task) -> Job[Candidate]:
@@ -121,6 +127,12 @@ class LevelSet(PhaseMethod):
         del field
         yield from portion(solver.fit_steps(model, inflation, self.steps, "Sharpening"), 0.4, 1.0)
         return model.candidate(best, sizes, point=self.render == "point")
+
+    def _sketched(self, task: Task, sketch: Sketch) -> Job[Candidate]:
+        perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
+        model, sizes = sketched.model_of(task, sketch, self.smoothness, perimeter)
+        yield from sketched.fit_steps(model, self.steps, "Sharpening")
+        return model.candidate(1.0, sizes, point=self.render == "point")
 
     def _model(
         self, task: Task, field: torch.Tensor, values: torch.Tensor, inflation: float
@@ -143,7 +155,7 @@ class LevelSet(PhaseMethod):
         else:
             perimeter = PERIMETER * inflation
         bending = self.smoothness * inflation * (FREE_BENDING if self.free_phases else 1.0)
-        model = MultiphaseLevelSet(
+        model = MultiphaseLevelSet.under_bending(
             objective,
             functions,
             values,

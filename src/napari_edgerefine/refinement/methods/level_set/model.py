@@ -84,7 +84,7 @@ def render(
     return Rendering(phases, steps, bands, layers, support)
 
 
-def ramp_scales(functions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def ramp_scales(functions: torch.Tensor, ramp: float = RAMP) -> tuple[torch.Tensor, torch.Tensor]:
     """The factor from each φ to its ramp, and the mean squared slope of φ at its interface."""
     axes = tuple(range(1, functions.ndim))
     slopes = slope(functions, (1.0,) * len(axes))
@@ -97,18 +97,34 @@ def ramp_scales(functions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     mean = (total + 1e-3) / (band.sum(axes, keepdim=True) + 1e-3)
     del band
     widths = torch.add(squares, mean, alpha=FLATTEST**2, out=room(squares.shape, squares))
-    return widths.mul_(RAMP**2 / (1 + FLATTEST**2)).rsqrt_(), mean
+    return widths.mul_(ramp**2 / (1 + FLATTEST**2)).rsqrt_(), mean
 
 
+@dataclass
 class MultiphaseLevelSet:
     """The unknowns, which a solver replaces with better ones, and their priors.
 
-    `modes` are the cosine coefficients of the φ_j, with the energy `½ Σ prior · modes²` at unit
-    slope. `free` holds a field for each free phase, and `perimeter` weighs the total variation.
+    `modes` are the cosine coefficients of the φ_j, with the energy `½ Σ prior · (modes − centre)²`
+    at unit slope. `free` holds a field for each free phase, and `perimeter` weighs the total
+    variation.
     """
 
-    def __init__(
-        self,
+    objective: Objective
+    dct: DCT
+    modes: torch.Tensor
+    prior: torch.Tensor
+    values: torch.Tensor
+    learned: torch.Tensor
+    free: dict[int, torch.Tensor]
+    perimeter: float
+    centre: torch.Tensor | None = None
+    #: In voxels: the width of `H` in the fit, and in the drawing if that is another.
+    ramp: float = RAMP
+    width: float | None = None
+
+    @classmethod
+    def under_bending(
+        cls,
         objective: Objective,
         functions: torch.Tensor,
         values: torch.Tensor,
@@ -116,17 +132,13 @@ class MultiphaseLevelSet:
         free: dict[int, torch.Tensor],
         perimeter: float,
         priors: list[BendingPrior],
-    ) -> None:
-        self.objective, self.perimeter = objective, perimeter
-        self.values, self.learned, self.free = values, learned, free
+    ) -> MultiphaseLevelSet:
         felt = KEEP * objective.noise_gradient**2
         highest = max(prior.wavenumber_costing(felt) for prior in priors)
-        self.dct = DCT(objective.shape, objective.sides, highest, values.device)
-        squared = self.dct.squared_wavenumbers
-        self.prior = torch.stack([prior.cost(squared) for prior in priors])
-        self.modes = self.dct.analyse(functions) / (1 + 0.05 * squared)
-        #: The width to draw interfaces with, in voxels; None keeps the ramp that was fitted.
-        self.width: float | None = None
+        dct = DCT(objective.shape, objective.sides, highest, values.device)
+        costs = torch.stack([prior.cost(dct.squared_wavenumbers) for prior in priors])
+        modes = dct.analyse(functions) / (1 + 0.05 * dct.squared_wavenumbers)
+        return cls(objective, dct, modes, costs, values, learned, free, perimeter)
 
     def phases(self, values: torch.Tensor, free: dict[int, torch.Tensor]) -> list[torch.Tensor]:
         return [free.get(phase, value) for phase, value in enumerate(values)]
@@ -138,14 +150,16 @@ class MultiphaseLevelSet:
     def rendering(self) -> Rendering:
         functions = self.dct.synthesise(self.modes)
         if self.width is None:
-            ramps = functions.mul_(ramp_scales(functions)[0])
+            ramps = functions.mul_(ramp_scales(functions, self.ramp)[0])
         else:
             ramps = voxel_distances(functions, functions.ndim - 1).div_(self.width)
         return render(ramps, self.phases(self.values, self.free), self.objective.support)
 
     def candidate(self, best_chi: float, sizes: tuple[float, ...], *, point: bool) -> Candidate:
         """The answer, in which a free phase has its mean as its value."""
-        functions = voxel_distances(self.dct.synthesise(self.modes), len(self.objective.shape))
+        functions = self.dct.synthesise(self.modes)
+        if self.centre is None or len(functions) > 1:
+            functions = voxel_distances(functions, len(self.objective.shape))
         functions = confined(without_sheaths(functions), self.objective.support)
         labels = phase_labels(functions)
         if point:

@@ -1,0 +1,60 @@
+"""Noise with a spectrum, as in a reconstructed volume or a textured object."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from napari_edgerefine.arrays import Shape
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.data.noise import Noise
+from napari_edgerefine.fitting.dct import DCT
+
+
+@dataclass(frozen=True)
+class CorrelatedNoise(Noise):
+    """`W` divides each cosine mode by its deviation; `weight` only marks what was measured.
+
+    `steepest` is the largest curvature that this loss has through the blur it was fitted under.
+    """
+
+    dct: DCT
+    variances: torch.Tensor
+    steepest: float
+
+    @property
+    def independent(self) -> bool:
+        return False
+
+    @property
+    def uniform(self) -> bool:
+        return False
+
+    def whiten(self, residual: torch.Tensor) -> torch.Tensor:
+        return self._filtered(residual, self._inverse_deviations)
+
+    def whiten_adjoint(self, whitened: torch.Tensor) -> torch.Tensor:
+        return self.whiten(whitened)
+
+    def precision(self, change: torch.Tensor) -> torch.Tensor:
+        return self._filtered(change, self._inverse_variances)
+
+    def curvature_bound(self) -> float:
+        return self.steepest
+
+    def coarsened(self, data: torch.Tensor, factors: Shape) -> None:
+        return None
+
+    def _filtered(self, values: torch.Tensor, gains: torch.Tensor) -> torch.Tensor:
+        masked = self.weight.ndim > 0
+        modes = self.dct.analyse((values.mul_(self.weight) if masked else values)[None])
+        filtered = self.dct.synthesise(modes.mul_(gains))[0].contiguous()
+        return filtered.mul_(self.weight) if masked else filtered
+
+    @cached_property
+    def _inverse_variances(self) -> torch.Tensor:
+        return 1 / self.variances
+
+    @property
+    def _inverse_deviations(self) -> torch.Tensor:
+        return self.variances.rsqrt()

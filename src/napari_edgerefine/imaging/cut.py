@@ -1,0 +1,155 @@
+"""The local Wiener cut, which fits outlines, blur, shading and noise in turns.
+
+The image is taken for `offset + gain · (psf ∗ x) + noise`, where `x` is a drawing of crisp phases
+from 0 to 1, offset and gain are smooth fields, and the noise has a spectrum that takes in the
+phases' texture. Given a drawing, the rest follows by least squares. Given the rest, the Wiener
+filter for the drawing's own spectrum estimates `x`, and the next drawing is that estimate cut
+halfway between the phases. A linear estimate cannot turn a grey shade into a halftone.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import slope, smoothstep
+from napari_edgerefine.imaging import plateaus
+from napari_edgerefine.imaging.appearance import Appearance
+from napari_edgerefine.imaging.filters import sample
+from napari_edgerefine.imaging.shading import Shading
+from napari_edgerefine.imaging.specks import without_specks
+from napari_edgerefine.imaging.spectra import WAVENUMBERS, Spectra
+from napari_edgerefine.imaging.widths import BlurFamily
+
+#: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
+VOXEL_RAMP = 1.32
+#: In radians per width of the blur: texture in longer waves than this is not damped, which would
+#: shift every grey shade towards the mean, and with it the cut.
+KNEE = 1.3
+
+
+class WienerCut:
+    """One image between rounds.
+
+    `functions` are positive above each interface. `levelled` is the image without its `shading`,
+    `estimate` its Wiener estimate, and `predicted` the blurred drawing that it was compared with.
+    """
+
+    def __init__(
+        self,
+        image: torch.Tensor,
+        measured: torch.Tensor | None,
+        spectra: Spectra,
+        blurs: BlurFamily,
+        appearance: Appearance,
+        functions: torch.Tensor,
+    ) -> None:
+        self.image, self.measured, self.spectra, self._blurs = image, measured, spectra, blurs
+        self.appearance, self.functions = appearance, functions
+        self.shading = Shading(image.new_zeros(()), image.new_ones(()))
+        self._modes = spectra.analyse(image)
+        # The covariance of the image's noise with the function that was cut.
+        smoothing = np.exp(-0.5 * (appearance.start.smoothing * WAVENUMBERS) ** 2)
+        self._leak = spectra.spread(smoothing * appearance.white**2 + 1e-30)
+
+    def advance(self, *, learn: bool, widths: bool, held: dict[int, float]) -> None:
+        """One round. It may `learn` the appearance, its `widths` too, but not the `held` values."""
+        spectra, look = self.spectra, self.appearance
+        shares, response = _shares_above(self.functions)
+        above = [spectra.analyse(share) for share in shares]
+        del shares
+        if widths:
+            drawing = _mixed(above, look.steps)
+            # The drawing has followed the noise a little, which would pass for sharpness.
+            products = self._leak.mul_(-response / len(above)).addcmul_(self._modes, drawing)
+            look = replace(look, widths=self._blurs.fit(products, drawing, look.widths))
+        transfer = self._blurs.transfer(look.widths)
+        blurred = [spectra.synthesise(modes * transfer) for modes in above]
+        if learn:
+            look = replace(look, values=self._values(blurred, held))
+        drawing, self.predicted = _mixed(above, look.steps), _mixed(blurred, look.steps)
+        even = (self.image - look.values[0]).div_(look.contrast)
+        outer = {0: 1 - blurred[0], len(above): blurred[-1]}
+        weights = [None if phase in held else share for phase, share in outer.items()]
+        self.shading, trust = self.shading.refitted(
+            even, self.predicted, weights, self.measured, look, spectra.sides, learn=learn
+        )
+        self.levelled = self.shading.removed(even)
+        if self.measured is not None:
+            self.levelled = torch.where(self.measured, self.levelled, self.predicted)
+        self._modes = spectra.analyse(self.levelled)
+        if learn:
+            look = self._with_spectra(replace(look, shading=trust), drawing, transfer, blurred[0])
+        self.appearance = look
+        del above, blurred, outer, weights, drawing, even
+        self.transfer, self.estimate = transfer, self._filtered(transfer)
+        self.functions = self._cut()
+
+    def _values(self, blurred: list[torch.Tensor], held: dict[int, float]) -> tuple[float, ...]:
+        """The least-squares values, unless they would leave two phases without contrast."""
+        columns = [sample(each, self.measured) for each in (self.image, *blurred)]
+        data, *above = torch.stack(columns).double().cpu().numpy()
+        shares = -np.diff([np.ones_like(data), *above, np.zeros_like(data)], axis=0)
+        values = np.array([held.get(n, value) for n, value in enumerate(self.appearance.values)])
+        free = [phase for phase in range(len(values)) if phase not in held]
+        own = shares[free]
+        values[free] += np.linalg.lstsq(own @ own.T, own @ (data - values @ shares), rcond=1e-9)[0]
+        sound = np.diff(values).min() > 0.02 * self.appearance.contrast
+        return tuple(values.tolist()) if sound else self.appearance.values
+
+    def _with_spectra(
+        self, look: Appearance, drawing: torch.Tensor, transfer: torch.Tensor, blurred: torch.Tensor
+    ) -> Appearance:
+        """The spectra as they are near the edges, however little of the field those take up."""
+        near = sample(blurred)
+        near = (near * (1 - near)).clamp_(0, 0.02).add_(1e-9)
+        share = float(near.mean()) / 0.02
+        squares = sample(self.levelled - self.predicted).square_().add_(1e-12)
+        noise = self.spectra.power(self._modes - transfer * drawing)
+        noise *= float(near @ squares / (near.mean() * squares.sum()))
+        noise = noise.clip(max(look.white / look.contrast, 1e-3) ** 2)
+        signal = self.spectra.power(drawing) / share
+        return replace(look, noise=tuple(noise.tolist()), signal=tuple(signal.tolist()))
+
+    def _filtered(self, transfer: torch.Tensor) -> torch.Tensor:
+        look = self.appearance
+        noise = np.array(look.noise)
+        noise = noise.clip(max=noise[KNEE / max(min(look.widths), KNEE) <= WAVENUMBERS].max())
+        gains = transfer / self.spectra.spread(noise / look.signal).addcmul_(transfer, transfer)
+        gains.view(-1)[0] = 1.0
+        estimate = self.spectra.synthesise(gains * self._modes)
+        self._leak = gains.mul_((look.white / look.contrast) ** 2)
+        return estimate
+
+    def _cut(self) -> torch.Tensor:
+        look = self.appearance
+        cuts = [(low + high) / 2 for low, high in pairwise(look.steps)]
+        edges = [max(0.7 * width, 0.8) for width in look.widths]
+        functions = plateaus.level_functions(self.estimate, look.steps, cuts, edges)
+        for function in functions:
+            without_specks(function, noise_cell(look.widths))
+        return functions
+
+
+def noise_cell(widths: Sequence[float]) -> float:
+    """The number of voxels over which the errors of a deblurred image go together."""
+    return math.prod(max(3.5 * width, 2.0) for width in widths)
+
+
+def _shares_above(functions: torch.Tensor) -> tuple[torch.Tensor, float]:
+    """Each voxel's share above each interface, and their mean derivative by the functions."""
+    ramps = slope(functions, (1.0,) * (functions.ndim - 1)).mul_(VOXEL_RAMP).add_(1e-6)
+    shares, bands = smoothstep(functions / ramps)
+    response = 6 * len(shares) * float(bands.div_(ramps.clamp_(min=0.01)).mean())
+    return shares if len(shares) == 1 else shares.cummin(0).values, response
+
+
+def _mixed(above: Sequence[torch.Tensor], steps: Sequence[float]) -> torch.Tensor:
+    if len(above) == 1:
+        return above[0]
+    return torch.stack([s * rise for s, rise in zip(above, np.diff(steps), strict=True)]).sum(0)

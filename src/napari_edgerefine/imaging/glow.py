@@ -1,0 +1,84 @@
+"""Background glow and uneven light, told from objects by having no sharp edges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import enlarge, shrink, slope
+from napari_edgerefine.imaging.filters import local_maximum, local_mean, sample, softened
+from napari_edgerefine.imaging.spectra import Spectra
+
+#: In widths of the sharpest edges: a slope that holds over this distance is no edge, and a plateau
+#: that reaches this far to all sides is no object.
+STEADY, BROAD = 2.6, 16.0
+_ROUNDS = 4
+
+
+def glow(image: torch.Tensor, edges: Sequence[float]) -> torch.Tensor:
+    """The smooth part of an image whose sharpest edges are `edges` voxels wide."""
+    factors = binning(image.shape, edges)
+    coarse = shrink(image, factors)
+    widths = [edge / factor for edge, factor in zip(edges, factors, strict=True)]
+    steady = _integrated(_steady_slopes(coarse, [STEADY * width for width in widths]))
+    # Slopes that were read wrongly add up over long distances; the floor of the rest shows where.
+    rest, reaches = softened(coarse - steady, widths), [BROAD * width for width in widths]
+    floor = local_maximum(-local_maximum(-rest, reaches), reaches)
+    return enlarge(steady.add_(softened(floor, [r / 4 for r in reaches])), factors, image.shape)
+
+
+class EdgeAgreement:
+    """The correlation of outlines with an image's sharp edges, of which faint ones count too."""
+
+    def __init__(self, image: torch.Tensor, edges: Sequence[float]) -> None:
+        self._image, self._factors = image, binning(image.shape, edges)
+        self._widths = np.divide(edges, self._factors)
+
+    def __call__(self, labels: torch.Tensor) -> float:
+        drawing = softened(shrink(labels.float(), self._factors), list(1.4 * self._widths))
+        outlines = sample(slope(drawing, tuple(self._widths)))
+        return float(torch.corrcoef(torch.stack([self._edges, outlines]))[0, 1].nan_to_num())
+
+    @cached_property
+    def _edges(self) -> torch.Tensor:
+        fine = softened(shrink(self._image, self._factors), list(0.8 * self._widths))
+        detail = fine - softened(fine, list(2 * self._widths))
+        squares = sample(slope(detail, tuple(self._widths))).square()
+        return squares / (squares + 4 * squares.median() + 1e-12)
+
+
+def binning(shape: Sequence[int], edges: Sequence[float]) -> tuple[int, ...]:
+    """Factors that leave the edges most of a voxel wide."""
+    pairs = zip(edges, shape, strict=True)
+    return tuple(max(min(int(edge / 0.7), size // 24), 1) for edge, size in pairs)
+
+
+def _steady_slopes(image: torch.Tensor, widths: Sequence[float]) -> list[torch.Tensor]:
+    """A robust local mean of the gradient, which edges are too narrow to sway."""
+    slopes = [image.diff(dim=axis, append=image.narrow(axis, -1, 1)) for axis in range(image.ndim)]
+    steady = [torch.zeros_like(image)] * image.ndim
+    for _ in range(_ROUNDS):
+        misses = reduce(torch.add, ((a - b).square_() for a, b in zip(slopes, steady, strict=True)))
+        usual = 4 * sample(misses).median() + 1e-8
+        weights = softened(misses, (0.7,) * image.ndim).div_(usual).add_(1).reciprocal_()
+        steady = [local_mean(each, weights, widths, 1e-12) for each in slopes]
+    return steady
+
+
+def _integrated(slopes: list[torch.Tensor]) -> torch.Tensor:
+    """The field whose forward differences are nearest to `slopes`, by Poisson's equation."""
+    divergence = torch.zeros_like(slopes[0])
+    laplacian = divergence.new_zeros(())
+    for axis, each in enumerate(slopes):
+        size = each.shape[axis]
+        each.narrow(axis, -1, 1).zero_()
+        divergence += each - each.roll(1, axis)
+        turns = torch.arange(size, device=each.device) * (math.pi / 2 / size)
+        laplacian = laplacian[..., None] - 4 * turns.sin().square()
+    laplacian.view(-1)[0] = 1.0
+    spectra = Spectra(divergence.shape, (1.0,) * divergence.ndim, divergence.device)
+    return spectra.synthesise(spectra.analyse(divergence) / laplacian)

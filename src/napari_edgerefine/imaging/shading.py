@@ -1,0 +1,72 @@
+"""Phase values that change across the field: background, cupping, uneven light, unequal objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.imaging.appearance import Appearance
+from napari_edgerefine.imaging.filters import local_mean, sample
+from napari_edgerefine.imaging.start import FAINTEST, in_voxels
+
+#: In widths of the blur: how far around an edge the background and an unequal object are read.
+REACHES = (6.0, 2.0)
+#: The drift, over the contrast, that thin parts and misplaced edges feign in even phases.
+FEIGNED = 0.1
+#: Where less than this share of the neighbourhood is a phase's interior, it has its typical value.
+_DOUBT = 0.02
+
+
+@dataclass(frozen=True)
+class Shading:
+    """An image is `offset + gain · levelled`, where the levelled phases run from 0 to 1."""
+
+    offset: torch.Tensor
+    gain: torch.Tensor
+
+    def removed(self, image: torch.Tensor) -> torch.Tensor:
+        return (image - self.offset).div_(self.gain)
+
+    def applied(self, levelled: torch.Tensor) -> torch.Tensor:
+        return torch.addcmul(self.offset, levelled, self.gain)
+
+    def refitted(
+        self,
+        image: torch.Tensor,
+        predicted: torch.Tensor,
+        shares: Sequence[torch.Tensor | None],
+        measured: torch.Tensor | None,
+        look: Appearance,
+        sides: Sequence[float],
+        *,
+        learn: bool,
+    ) -> tuple[Shading, tuple[float, float]]:
+        """From the interiors of the lowest and the highest phase, whose blurred `shares` are given.
+
+        Returns how far the drift of each is trusted too. One without shares does not drift.
+        """
+        unequal, trust = look.start.unequal, list(look.shading)
+        left = image - (self.applied(predicted) if unequal else predicted)
+        drifts = [image.new_zeros(())] * 2
+        for end, share in enumerate(shares):
+            if share is None:
+                continue
+            weights = share.clamp(0, 1).square_().square_()
+            if measured is not None:
+                weights *= measured
+            if unequal:
+                before = self.offset + self.gain - 1 if end else self.offset
+                widths = zip(look.widths, in_voxels(1.0, sides), strict=True)
+                reach = [REACHES[end] * max(pair) for pair in widths]
+                drifts[end] = local_mean(left + before, weights, reach, _DOUBT)
+                continue
+            drift = local_mean(left, weights, in_voxels(look.broad, sides), _DOUBT)
+            if learn:  # James and Stein's shrinkage.
+                counted = sample(weights)
+                variance = float(counted @ sample(drift).square() / (counted.sum() + 1e-9))
+                trust[end] = max(1 - FEIGNED**2 / (variance + 1e-12), 0.0)
+            if trust[end]:
+                drifts[end] = drift.mul_(trust[end])
+        gain = (drifts[1] - drifts[0]).add_(1).clamp_(min=FAINTEST)
+        return Shading(drifts[0], gain), (trust[0], trust[1])

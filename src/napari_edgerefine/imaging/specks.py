@@ -1,0 +1,68 @@
+"""Objects and holes that texture and noise could have made."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.imaging.filters import sample
+
+
+def pieces(mask: torch.Tensor) -> tuple[Array, int]:
+    """An id for each connected piece of a mask, and their number."""
+    from scipy import ndimage
+
+    ids, count = ndimage.label(mask.cpu().numpy())
+    return ids, count
+
+
+def without_specks(function: torch.Tensor, cell: float) -> torch.Tensor:
+    """A level function without the pieces, of either sign, that do not stand out from their host.
+
+    `cell` is the number of voxels over which the function's errors go together. A piece stays if
+    its peak, or its mean over many cells, lies so many standard deviations from the host's level
+    that chance would make fewer such pieces than there are real ones: `√(2 ln(cells / pieces))`.
+    """
+    cells = max(function.numel() / cell, 10)
+    strictest, doubted = math.sqrt(2 * math.log(cells)), []
+    for sign in (1, -1):
+        host = sample(function) * sign
+        if len(host := host[host < 0]) < 10:
+            continue
+        # Edges lie on one side of the host's level only, so the other side shows its scatter.
+        level = float(host.median())
+        scatter = 1.4826 * float((level - host[host <= level]).median())
+        if level + strictest * scatter > 0:
+            inside, members, heights = _prominences(function * sign - level, -level, cell)
+            doubted.append((inside, members, heights / scatter, sign * level / 2))
+    real = 1.0
+    for _ in range(3):
+        needed = math.sqrt(2 * math.log(max(cells / real, 2)))
+        real = 1.0 + sum(np.count_nonzero(scores > needed) for _, _, scores, _ in doubted)
+    for inside, members, scores, filler in doubted:
+        weak = torch.from_numpy(inside[(scores < needed)[members]])
+        function.view(-1)[weak.to(function.device)] = filler
+    return function
+
+
+def _prominences(heights: torch.Tensor, cut: float, cell: float) -> tuple[Array, Array, Array]:
+    """The voxels above `cut`, the piece of each, and per piece its peak or its pooled height."""
+    ids, count = pieces(heights > cut)
+    inside = np.flatnonzero(ids)
+    members, values = ids.ravel()[inside], heights.cpu().numpy().ravel()[inside]
+    sizes, peaks = np.bincount(members, minlength=count + 1).clip(1), np.zeros(count + 1, "f")
+    np.maximum.at(peaks, members, values)
+    pooled = np.bincount(members, values, count + 1) / np.sqrt(sizes * cell)
+    return inside, members, np.maximum(peaks, pooled)
+
+
+def touching(mask: torch.Tensor, seeds: torch.Tensor) -> torch.Tensor:
+    """The pieces of `mask` that overlap `seeds`."""
+    ids, count = pieces(mask)
+    kept = np.zeros(count + 1, bool)
+    kept[ids[seeds.cpu().numpy()]] = True
+    kept[0] = False
+    return torch.from_numpy(kept[ids]).to(mask.device)

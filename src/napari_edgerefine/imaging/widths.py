@@ -1,0 +1,100 @@
+"""The width of a blur along each axis, from an image and a crisp drawing of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.imaging.spectra import Spectra
+from napari_edgerefine.operators.blur.psf import bell
+from napari_edgerefine.operators.blur.psf import widths as psf_widths
+
+#: In voxels. A sampled Gaussian narrower than this is as good as no blur.
+NARROWEST = 0.25
+#: Modes are pooled into this many bands per axis, narrow ones first.
+_BANDS = 20
+#: The cost, as a share of the explained power, of a factor e between two axes' widths. It decides
+#: only where an axis has no edges across it.
+_ISOTROPY = 3e-4
+#: A PSF that is further off than this has the wrong shape too.
+_MOST_STRETCH = 2.5
+
+
+def gaussian_psf(widths: Sequence[float]) -> Array:
+    psf: Array = reduce(np.multiply.outer, [bell(width) / bell(width).sum() for width in widths])
+    return psf
+
+
+class BlurFamily:
+    """A Gaussian of any widths, or a given PSF that is stretched to them. Widths are in voxels."""
+
+    def __init__(self, spectra: Spectra, psf: Array | None = None) -> None:
+        self._spectra, self._psf = spectra, psf
+        self._own = np.ones(0) if psf is None else np.maximum(psf_widths(psf), NARROWEST)
+        shape, sides, device = spectra.shape, spectra.sides, spectra.device
+        self._sides, self._widest = np.array(sides), np.maximum(np.array(shape) / 5, 0.5)
+        self._pools, self._turns = [], []
+        for size in shape:
+            bands = (np.sqrt(np.arange(size) / size) * _BANDS).astype(int)
+            members = np.unique(bands)[:, None] == bands
+            self._pools.append(torch.tensor(members, dtype=torch.float32, device=device))
+            squares = members @ np.arange(size) ** 2 / members.sum(1)
+            self._turns.append(np.sqrt(squares) * math.pi / size)
+        # Shading lives in the long waves, and the blur shows in the short ones.
+        self._emphasis = np.sqrt(reduce(np.add.outer, [turns**2 for turns in self._turns]))
+
+    def transfer(self, widths: Sequence[float]) -> torch.Tensor:
+        """The gain of each mode."""
+        if self._psf is None:
+            return self._spectra.transfer(gaussian_psf(widths))
+        return self._spectra.transfer(self._psf, (widths / self._own).tolist())
+
+    def fit(
+        self, products: torch.Tensor, drawing: torch.Tensor, start: Sequence[float]
+    ) -> tuple[float, ...]:
+        """The widths that blur a drawing into an image. `products` are those of their modes."""
+        squares = drawing.square()
+        drawn = self._pooled(squares)
+        found = self._gaussian(self._pooled(products), drawn, start)
+        if self._psf is not None:  # Compare with the Gaussian that the PSF itself passes for.
+            found *= start / self._gaussian(
+                self._pooled(self.transfer(start) * squares), drawn, start
+            )
+            found = found.clip(self._own / _MOST_STRETCH, self._own * _MOST_STRETCH)
+        return tuple(found.tolist())
+
+    def _gaussian(self, shared: Array, drawn: Array, start: Sequence[float]) -> Array:
+        """Least squares for `image ≈ contrast · gaussian ∗ drawing`, on sums over bands."""
+        from scipy import optimize
+
+        def explained(widths: Array) -> float:
+            agreement, power = shared, drawn
+            for width, turns in zip(widths[::-1], self._turns[::-1], strict=True):
+                taps = bell(width)
+                gains = np.cos(np.outer(turns, np.arange(len(taps)) - len(taps) // 2)) @ taps
+                agreement, power = agreement @ gains, power @ gains**2
+            return float(agreement**2 / (power + 1e-30))
+
+        def cost(logs: Array) -> float:
+            spread = np.var(logs + np.log(self._sides))
+            return float(_ISOTROPY * spread - explained(np.exp(logs)) / unit)
+
+        first = np.clip(start, 2 * NARROWEST, self._widest)
+        unit = explained(first) or 1.0
+        limits = [(math.log(NARROWEST), math.log(widest)) for widest in self._widest]
+        options = {"ftol": 1e-7, "eps": 1e-4}
+        found = optimize.minimize(
+            cost, np.log(first), method="L-BFGS-B", bounds=limits, options=options
+        )
+        return np.asarray(np.exp(found.x))
+
+    def _pooled(self, products: torch.Tensor) -> Array:
+        for pool in self._pools[::-1]:
+            products = (products @ pool.T).movedim(-1, 0)
+        pooled: Array = products.cpu().numpy() * self._emphasis
+        return pooled
