@@ -6,10 +6,10 @@ xvfb-run -a -s "-screen 0 1366x768x24" python docs/screenshots.py
 from pathlib import Path
 
 import napari
-from napari_edgerefine.widgets.model.phases import Phases
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 
+from napari_edgerefine.refinement.phases.choice import Phases
 from napari_edgerefine.widgets.refine.dock import open_dock
 
 IMAGES = Path(__file__).with_name("images")

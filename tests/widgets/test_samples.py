@@ -9,6 +9,7 @@ import tifffile
 
 from napari_edgerefine import pipeline
 from napari_edgerefine.widgets.model.bundles import TAG
+from napari_edgerefine.widgets.model.layers.coordinates import world_factors
 from napari_edgerefine.widgets.model.session import DEFAULTS
 from napari_edgerefine.widgets.refine.dock import find_dock
 
@@ -61,6 +62,10 @@ def test_every_sample_opens_and_runs_after_every_other(viewer, quick_samples, wa
         shown = [layer for layer in viewer.layers if layer.visible and TAG in layer.metadata]
         assert shown == [image]
         assert image in added
+        # Samples differ a thousandfold in size, and each must fill its panel.
+        size = np.ptp(image.extent.world, axis=0) * world_factors(viewer, image.units)
+        filled = size[-2:] * viewer.scene.camera.zoom / viewer.canvas.viewbox_size(viewer.layers)
+        assert 0.8 < filled.max() < 1
         np.testing.assert_allclose(
             dock.session.outputs.get("labels").extent.world, image.extent.world
         )

@@ -143,3 +143,10 @@ def test_a_drag_fixes_an_automatic_number_of_phases(session, disc):
     count = len(phases.levels.values)
     phases.drag_threshold(0, 0.2)
     assert (session.settings().levels, session.settings().threshold[0]) == (count, 0.2)
+
+
+def test_a_typed_voxel_size_passes_only_to_an_image_of_the_same_shape(session, disc):
+    session.general.fields["spacing"].type("0.5")
+    for values, spacing, sigma in ((disc.truth, (0.5,), 1), (disc.data[1:], None, 2)):
+        session.sources.data.set_layer(session.viewer.add_image(values))
+        assert (session.settings().spacing, session.settings().physics.sigma) == (spacing, sigma)

@@ -74,6 +74,7 @@ class Session:
         self._widths = Widths(self.physics, self.general, self.sources)
         self._seen: WeakSet[Bundle] = WeakSet()
         self._data: Any = None
+        self._shapes: object = None
         self._editing = False
         for part in (self.physics, self.general, self.sources):
             part.changed.connect(self._edited)
@@ -218,8 +219,8 @@ class Session:
             self._reset(DEFAULTS)
             self._widths.take_as_voxels()
         elif self._data is not None:
-            self._widths.change_image()
-        self._data = layer
+            self._widths.change_image(same_shape=self.sources.data.shapes == self._shapes)
+        self._data, self._shapes = layer, self.sources.data.shapes
         return True
 
     def _reset(self, settings: Settings) -> None:

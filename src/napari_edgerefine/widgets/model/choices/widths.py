@@ -62,13 +62,14 @@ class Widths:
     def take_as_voxels(self) -> None:
         self._stated.clear()
 
-    def change_image(self) -> None:
-        """A calibrated image keeps its own voxel size, and widths that are lengths keep those."""
+    def change_image(self, *, same_shape: bool) -> None:
+        """A typed voxel size passes only to a like image without one. Lengths stay as they are."""
         with suppress(InputError):
             image, old = self.image(), self._stated.get(self._physics.kind, _Voxel())
-            if image is None or not image.calibrated:
+            if not same_shape or (image is not None and image.calibrated):
+                self._spacing.value = self._unit.value = None
+            if image is None:
                 return
-            self._spacing.value = self._unit.value = None
             if units.is_length(old.unit) and units.is_length(image.unit):
                 sides = units.converted(old.sides, old.unit, image.unit)
                 self._restate(old, _Voxel(sides, image.unit))

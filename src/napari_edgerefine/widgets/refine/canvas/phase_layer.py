@@ -1,9 +1,11 @@
 """The phases, as the thresholds draw them, laid over the image."""
 
+from contextlib import suppress
 from typing import Any
 
 from psygnal import Signal
 
+from napari_edgerefine.errors import InputError
 from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT
 from napari_edgerefine.widgets.model.layers.overlay import PhaseOverlay
 from napari_edgerefine.widgets.model.session import Session
@@ -18,7 +20,9 @@ class PhaseLayer:
         self._phases, self._outputs = session.phases, session.outputs
         self._overlay: PhaseOverlay | None = None
         self._wanted = True
+        self._sources = session.sources
         self._phases.changed.connect(self._draw)
+        session.changed.connect(self._drop_if_stale)
 
     @property
     def layer(self) -> Any:
@@ -29,6 +33,13 @@ class PhaseLayer:
     def set_wanted(self, wanted: bool) -> None:
         self._wanted = wanted
         self._draw()
+
+    def _drop_if_stale(self) -> None:
+        """The overlay holds on to its source's array, and to its place in the viewer."""
+        with suppress(InputError):
+            if self._overlay is not None and not self._overlay.shows(self._sources.field.peek()):
+                self._overlay = None
+                self._outputs.drop("overlay")
 
     def _draw(self) -> None:
         field, levels, layer = self._phases.field, self._phases.levels, self._outputs.get("overlay")

@@ -71,7 +71,7 @@ class ResultLayers(QObject):
 
     def _draw(self) -> None:
         result = self._results.shown
-        self._outputs.drop("difference", "line", "surface")
+        self._drop_aids("difference", "line", "surface")
         if self._results.awaited is not None:
             return
         live, self._live = self._live, False
@@ -89,9 +89,10 @@ class ResultLayers(QObject):
         self._outputs.drop(*set(self._keys) - set(_keys(result)))
         self._keys = [] if result.folder else _keys(result)
         if result.labels is not None:
-            style = {"opacity": 1.0, **phase_look()}
-            self._put(result, _key(result), "labels", result.labels, "labels", **style)
-            self._dimensions_changed()
+            style, earlier = {"opacity": 1.0, **phase_look()}, self._outputs.get(_key(result))
+            labels = self._put(result, _key(result), "labels", result.labels, "labels", **style)
+            if labels != earlier:
+                labels.contour = int(self._viewer.dims.ndisplay == 2)
         look = look_of(origin.layer)
         for number, (title, field) in enumerate(result.fields.items()):
             layer = self._put(result, _key(result, number), "image", field, title, **look)
@@ -147,11 +148,15 @@ class ResultLayers(QObject):
             ):
                 if aid in aids and self._outputs.get(key) is None:
                     add(result)
-                elif aid not in aids and self._outputs.get(key) is not None:
-                    self._outputs.drop(key)
-                    if aid == "surface":
-                        self._viewer.dims.ndisplay = 2
+                elif aid not in aids:
+                    self._drop_aids(key)
         self.arrange()
+
+    def _drop_aids(self, *keys: str) -> None:
+        had_surface = self._outputs.get("surface") is not None
+        self._outputs.drop(*keys)
+        if had_surface and "surface" in keys:
+            self._viewer.dims.ndisplay = 2
 
     def _add_difference(self, result: Result) -> None:
         assert result.run is not None

@@ -13,6 +13,9 @@ from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, layer_kind
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.session import Session
 
+#: The share of its panel that a framed layer takes.
+_FILL = 0.95
+
 
 class Scene:
     def __init__(self, session: Session) -> None:
@@ -114,7 +117,8 @@ class Scene:
 
     def _frame(self, layer: Any, cells: int, centred: bool) -> None:
         """Bring a layer into view, unless that would only undo the user's own zoom and slice."""
-        low, high = layer.extent.world * world_factors(self.viewer, layer.units)
+        factors = world_factors(self.viewer, layer.units)
+        low, high = layer.extent.world * factors
         framed = (tuple(low), tuple(high), cells)
         if framed == self._framed and not centred:
             return
@@ -125,8 +129,12 @@ class Scene:
         ):
             if centred or not start <= dims.point[axis] <= stop:
                 dims.set_point(axis, (start + stop) / 2)
-        # napari cannot frame a layer that has fewer axes than the viewer.
-        whole = layer.ndim != dims.ndim
-        # Each time that it is given layers, napari leaves dead connections on them.
-        whole = whole or np.array_equal(self.viewer.layers.extent.world, (low, high))
-        self.viewer.fit_to_view(layers=None if whole else unwrapped([layer]))
+        shown = [axis - dims.ndim for axis in dims.displayed]
+        if dims.ndisplay == 3 or min(shown) < -layer.ndim:
+            self.viewer.fit_to_view(layers=unwrapped([layer]) if layer.ndim == dims.ndim else None)
+            return
+        # napari's own fit takes neither a layer with fewer axes than the viewer, nor its units.
+        sides = (high - low + layer.extent.step * factors)[shown]
+        camera, cell = self.viewer.scene.camera, self.viewer.canvas.viewbox_size(self.viewer.layers)
+        camera.center = tuple((low + high)[shown] / 2)
+        camera.zoom = _FILL * np.min(cell / sides)
