@@ -210,7 +210,7 @@ def _with_checked_width(
     )
     chi, excess = yield from portion(_first_fit(setup, given.method), 0.0, 0.8)
     count = setup.task.objective.misfit.count
-    fits = excess <= noise_excess(count, given.acceptance, noise_given=True)
+    fits = excess <= noise_excess(count, given.acceptance, noise_given=setup.noise is None)
     if (fits and agree(surveyed, widths)) or min(widths) < psf_width.NARROWEST:
         return setup
     job = psf_width.polished(given.blurred_by(surveyed).problem, len(setup.levels.values))
