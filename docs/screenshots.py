@@ -54,7 +54,7 @@ def main():
     viewer.window.set_geometry(0, 0, 1366, 740)
     dock = open_dock(viewer)
 
-    open_sample(viewer, "ct", "dark")
+    open_sample(viewer, "nuclei", "dark")
     run(dock)
     shoot(dock, "dock.png")
 

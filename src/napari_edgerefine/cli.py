@@ -178,7 +178,7 @@ def repair(
 @app.command()
 def demo(
     out: Annotated[Path | None, _option("Run without a window, and save here.", "DIR")] = None,
-    sample: Annotated[str, _option("blur2d, blur3d, ct, or another sample.", "KEY")] = "blur2d",
+    sample: Annotated[str, _option("nuclei, grey, blur2d, ct, or another.", "KEY")] = "nuclei",
     overwrite: Overwrite = False,
 ) -> None:
     """Open napari on a sample, or run it without a window."""

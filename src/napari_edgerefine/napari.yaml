@@ -22,6 +22,12 @@ contributions:
     - id: napari-edgerefine.write
       title: Save a layer with its calibration
       python_name: napari_edgerefine.widgets.contributions:write_layer
+    - id: napari-edgerefine.sample_nuclei
+      title: Nuclei (fluorescence image)
+      python_name: napari_edgerefine.widgets.contributions:nuclei
+    - id: napari-edgerefine.sample_grey
+      title: Grey CT volume
+      python_name: napari_edgerefine.widgets.contributions:grey
     - id: napari-edgerefine.sample_blur2d
       title: Blurred image (2-D)
       python_name: napari_edgerefine.widgets.contributions:blur2d
@@ -91,6 +97,12 @@ contributions:
       layer_types: [labels]
       filename_extensions: [".ome.tif", ".ome.tiff", ".nii.gz", ".nii"]
   sample_data:
+    - key: nuclei
+      display_name: Nuclei (fluorescence image)
+      command: napari-edgerefine.sample_nuclei
+    - key: grey
+      display_name: Grey CT volume
+      command: napari-edgerefine.sample_grey
     - key: blur2d
       display_name: Blurred image (2-D)
       command: napari-edgerefine.sample_blur2d

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_edgerefine import InputError, metrics, refine, samples
+from napari_edgerefine import InputError, metrics, refine, refine_image, samples
 
 
 @pytest.fixture(scope="module", params=["blur2d", "blur3d", "ct"])
@@ -27,3 +27,16 @@ def test_defaults_give_an_accepted_and_much_sharper_field(sample):
 def test_unknown_sample_is_named():
     with pytest.raises(InputError, match="blur2d"):
         samples.load("teapot")
+
+
+@pytest.mark.parametrize(("key", "level"), [("nuclei", 50), ("grey", 125)])
+def test_a_bare_image_is_outlined_better_than_by_otsu(key, level):
+    from skimage.filters import threshold_otsu
+
+    sample = samples.load(key)
+    truth, outcome = sample.truth > level, refine_image(sample.data)
+    errors = [
+        np.mean(found != truth)
+        for found in (outcome.labels > 0, sample.data > threshold_otsu(sample.data))
+    ]
+    assert errors[0] < errors[1]

@@ -77,6 +77,7 @@ def ready(viewer, dock, disc):
     sources.data.set_layer(viewer.add_image(disc.data.copy(), name="data"))
     sources.smooth.set_layer(viewer.add_image(disc.smooth.copy(), name="smooth"))
     dock.session.physics.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
+    dock.phases_page.count.setValue(2)
     dock.session.method.form.fields["steps"].value = 20
     return dock
 

@@ -25,7 +25,6 @@ def test_an_image_and_run_give_outlines_on_it_beside_the_field(viewer, dock, dis
     image, changes = viewer.add_image(disc.data, name="mine"), []
     image.events.visible.connect(lambda event: changes.append(event))
     viewer.add_image(disc.truth, name="other")
-    dock.session.physics.form.fields["sigma"].value = 2.0
     expected = [["other", "mine", "labels: mine"], ["refined: mine"]]
     for _ in range(2):
         run(dock, wait)
@@ -35,7 +34,11 @@ def test_an_image_and_run_give_outlines_on_it_beside_the_field(viewer, dock, dis
             wait(dock.session.phases.reader)
         dock.data_page.check_button.click()
         wait(dock.worker)
-        assert panels(viewer)[1:] == [["mine"], ["predicted"], ["residual"]]
+        assert [cell[-1] for cell in panels(viewer) if cell][-3:] == [
+            "mine",
+            "predicted",
+            "residual",
+        ]
     run(dock, wait)
     assert viewer.layers["labels: mine"].contour == 1
     viewer.layers.remove("other")

@@ -73,7 +73,6 @@ def test_centroids_lie_where_the_layer_shows_them(viewer, dock, disc, answer, wa
     nibabel.save(stored, tmp_path / "disc.nii")
     layer = open_data(dock, tmp_path / "disc.nii", answer, wait)
     dock.data_page.data.editor.region.setText("2:, 3:")
-    dock.session.physics.form.fields["sigma"].value = 1.0
     dock.run_button.click()
     wait(dock.worker)
     table = answer(tmp_path / "objects.csv")
@@ -94,7 +93,6 @@ def test_all_frames_again_loses_and_doubles_nothing(viewer, dock, disc, answer, 
         return (tmp_path / "summary.csv").read_text(encoding="utf-8-sig")
 
     viewer.add_image(np.stack([disc.data, disc.data.T]), axis_labels="tyx")
-    dock.session.physics.form.fields["sigma"].value = 2.0
     dock.data_page.data.editor.axes[0].setValue(1)
     answer(tmp_path)
     first, layers = run_frames(20), list(viewer.layers)

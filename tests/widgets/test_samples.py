@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -58,6 +59,7 @@ def test_every_sample_opens_and_runs_after_every_other(viewer, quick_samples, wa
         dock.session.acceptance.fields["held_out"].value = False
         dock.run_button.click()
         assert wait(dock.worker).startswith(("Accepted", "Refused"))
+        assert ("PSNR" in dock.result_page.report.toPlainText()) != sample.bare
         image = viewer.layers[dock.session.results.last.origin.name]
         shown = [layer for layer in viewer.layers if layer.visible and TAG in layer.metadata]
         assert shown == [image]
@@ -77,11 +79,15 @@ def test_every_sample_opens_and_runs_after_every_other(viewer, quick_samples, wa
 
 @pytest.mark.usefixtures("painted", "installed")
 def test_a_sample_gives_an_accepted_result_with_one_click(viewer, wait):
-    viewer.open_sample(PLUGIN, "blur2d")
+    viewer.open_sample(PLUGIN, "nuclei")
     dock = find_dock(viewer)
+    assert dock.session.settings() == DEFAULTS
     dock.run_button.click()
-    assert wait(dock.worker).startswith("Accepted")
-    assert "PSNR" in dock.result_page.report.toPlainText()
+    found = re.fullmatch(
+        r"Accepted.* 2 phases; blur σ \(y, x\) = (.*), (.*) µm.", wait(dock.worker)
+    )
+    assert [float(width) for width in found.groups()] == pytest.approx([1.6 * 0.325] * 2, rel=0.25)
+    assert len(viewer.layers) == 3
 
 
 @pytest.mark.usefixtures("quick_samples")

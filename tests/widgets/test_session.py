@@ -24,7 +24,7 @@ def session(disc):
     viewer = ViewerModel()
     viewer.add_image(disc.data.copy(), name="data")
     session = Session(viewer)
-    session.physics.form.fields["sigma"].value = 2.0
+    session.physics.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
     session.method.form.fields["steps"].value = 20
     return session
 
@@ -150,3 +150,11 @@ def test_a_typed_voxel_size_passes_only_to_an_image_of_the_same_shape(session, d
     for values, spacing, sigma in ((disc.truth, (0.5,), 1), (disc.data[1:], None, 2)):
         session.sources.data.set_layer(session.viewer.add_image(values))
         assert (session.settings().spacing, session.settings().physics.sigma) == (spacing, sigma)
+
+
+def test_a_default_width_stays_a_number_of_voxels(session, disc):
+    session.physics.set_value(BlurPhysics(psf="gaussian"))
+    for size, unit in ((20, "um"), (3.2, "mm")):
+        layer = session.viewer.add_image(disc.data, scale=(size, size), units=(unit, unit))
+        session.sources.data.set_layer(layer)
+        assert session.settings().physics.sigma == pytest.approx(BlurPhysics().sigma * size)

@@ -9,13 +9,15 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.blur.operator import Blur
 from napari_edgerefine.operators.xray.form import ConePhysics, ParallelPhysics
-from napari_edgerefine.samples import instruments
+from napari_edgerefine.samples import images, instruments
 from napari_edgerefine.samples.balls import cone_views, porous_ball, voxelised
 from napari_edgerefine.samples.imaging import blurred, noisy, projected
 from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.samples.scenes import scene
 
 SAMPLES = {
+    "nuclei": "Nuclei (fluorescence image)",
+    "grey": "Grey CT volume",
     "blur2d": "Blurred image (2-D)",
     "blur3d": "Blurred stack (3-D)",
     "ct": "Sparse-view CT",
@@ -104,6 +106,8 @@ def _cone_scan(seed: int) -> Sample:
 
 
 _SIMULATORS: dict[str, Callable[[int], Sample]] = {
+    "nuclei": images.nuclei,
+    "grey": images.grey_volume,
     "blur2d": _blurred_image,
     "blur3d": _blurred_stack,
     "ct": _sparse_scan,

@@ -25,6 +25,8 @@ class Sample:
     free_phases: tuple[int, ...] = ()
     data_axes: tuple[str, ...] = ()
     noise: float | None = None
+    #: Only an image: it is opened without a start or a truth.
+    bare: bool = False
 
     def setting(self) -> Setting:
         return Setting(self.data, self.truth.shape, self.spacing, self.unit, self.attachments)

@@ -14,6 +14,8 @@ def sample_layers(key: str) -> Layers:
     return _layers("Simulating the sample", partial(simulated_layers, key))
 
 
+nuclei = partial(sample_layers, "nuclei")
+grey = partial(sample_layers, "grey")
 blur2d = partial(sample_layers, "blur2d")
 blur3d = partial(sample_layers, "blur3d")
 ct = partial(sample_layers, "ct")

@@ -108,7 +108,9 @@ class Actions:
         if (result := self._results.last) is None:
             return
         if result.accepted:
-            self._worker.say(f"Accepted. Refined from “{result.origin.name}”.", "good")
+            self._worker.say(
+                f"Accepted. Refined from “{result.origin.name}”.{result.findings}", "good"
+            )
         else:
             self._worker.say(
                 f"Refused. “{result.origin.name}” stays as it is; see the report.", "bad"

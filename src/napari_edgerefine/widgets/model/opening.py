@@ -47,8 +47,8 @@ def simulated_layers(key: str) -> list[LayerData]:
         spacing=sample.spacing,
         unit=sample.unit,
         attachments=sample.attachments,
-        smooth=sample.smooth,
-        truth=sample.truth,
+        smooth=None if sample.bare else sample.smooth,
+        truth=None if sample.bare else sample.truth,
     )
     return Bundle(key, settings, inputs, simulated=True).layers()
 

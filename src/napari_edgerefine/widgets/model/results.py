@@ -71,6 +71,19 @@ class Result:
         fields = {"refined" if outcome.accepted else "candidate": outcome.candidate}
         return cls(origin, outcome.report.to_html(), fields, outcome.labels, outcome.accepted, run)
 
+    @property
+    def findings(self) -> str:
+        """What the run chose for itself: the number of phases, and a Gaussian blur's widths."""
+        if self.run is None:
+            return ""
+        run, report = self.run, self.run.outcome.report
+        text = f" {len(report.phase_values)} phases"
+        if (voxels := report.context.calibration.parameters.get("sigma")) is not None:
+            widths = ", ".join(f"{width:.3g}" for width in np.multiply(voxels, run.spacing))
+            axes = ", ".join("zyx"[-len(run.spacing) :])
+            text += f"; blur σ ({axes}) = {widths} {units.symbol(run.unit) or 'px'}"
+        return f"{text}."
+
     def layer_name(self, title: str) -> str:
         return f"{'' if self.accepted else 'REFUSED '}{title}: {self.origin.name}"
 

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from napari_edgerefine.files.saved.settings_files import Recipe
 
 #: What a new image starts from. Widths are in voxels here.
-DEFAULTS = Settings(physics=BlurPhysics(psf="gaussian"))
+DEFAULTS = Settings(physics=BlurPhysics(), levels=BlurPhysics().preset().levels)
 
 
 class Session:

@@ -1,5 +1,6 @@
 """The voxel size in force, and the widths, such as a blur's σ, that are entered in its unit."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -68,12 +69,22 @@ class Widths:
             image, old = self.image(), self._stated.get(self._physics.kind, _Voxel())
             if not same_shape or (image is not None and image.calibrated):
                 self._spacing.value = self._unit.value = None
-            if image is None:
+            if image is None or self._untouched(old):
                 return
             if units.is_length(old.unit) and units.is_length(image.unit):
                 sides = units.converted(old.sides, old.unit, image.unit)
                 self._restate(old, _Voxel(sides, image.unit))
                 self.take_as_given()
+
+    def _untouched(self, voxel: _Voxel) -> bool:
+        """Whether the widths are still their defaults, which are numbers of voxels."""
+        defaults = self._physics.kind()
+        for name, field in self._physics.form.fields.items():
+            if (axis := field.hint.width_along) is not None and field.value is not None:
+                default = getattr(defaults, name)
+                if default is None or not math.isclose(field.value, default * voxel.side(axis)):
+                    return False
+        return True
 
     def image(self) -> Snapshot | None:
         """The layer whose voxel size holds while none is typed."""
