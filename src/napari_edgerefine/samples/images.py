@@ -15,7 +15,7 @@ def nuclei(seed: int = 0) -> Sample:
     from scipy.ndimage import gaussian_filter
 
     random, shape, sigma = np.random.default_rng(seed), (224, 224), 1.6
-    places = (np.moveaxis(np.indices(np.multiply(shape, FINER)), 0, -1) + 0.5) / FINER
+    places = (np.moveaxis(np.indices([FINER * n for n in shape]), 0, -1) + 0.5) / FINER
     stain = np.zeros(places.shape[:-1])
     for centre, radius in _nucleus_sites(random, shape):
         turn, stretch = random.uniform(0, np.pi), random.uniform(1.0, 1.2)
