@@ -9,6 +9,7 @@ from napari_edgerefine.operators.blur.operator import Blur
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, blocking
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
+from napari_edgerefine.refinement.interest import RegionChoice
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.run import Outcome, refine_steps
 
@@ -21,6 +22,7 @@ def refine_image_steps(
     threshold: ThresholdChoice = "auto",
     *,
     split: bool = False,
+    region: RegionChoice = None,
     device: str = "auto",
 ) -> Job[Outcome]:
     """Find the outlines in a grey volume or a fluorescence image, to a fraction of a voxel.
@@ -39,12 +41,20 @@ def refine_image_steps(
         A grey value that marks the objects to keep, or any other choice of `estimate_levels`.
     split
         Divide touching objects at their necks, in `outcome.objects`.
+    region
+        Where to look and to measure: a mask, or "sample" for the outline of what was found.
     """
     blur = Blur.gaussian(np.shape(image), "auto", spacing)
     problem = Problem(image, blur, spacing=spacing, unit=unit)
     start = yield from reconstruct_steps(problem, device=device)
     job = refine_steps(
-        problem, start, levels=levels, threshold=threshold, split=split, device=device
+        problem,
+        start,
+        levels=levels,
+        threshold=threshold,
+        split=split,
+        region=region,
+        device=device,
     )
     return (yield from job)
 

@@ -38,11 +38,6 @@ class Run:
     def unit(self) -> str | None:
         return self.outcome.report.context.unit
 
-    @property
-    def free_phases(self) -> tuple[int, ...]:
-        roles = self.outcome.report.context.roles
-        return tuple(phase for phase, role in enumerate(roles) if role == "free")
-
 
 def problem_of(settings: Settings, inputs: Inputs) -> Problem:
     if inputs.smooth is not None:
@@ -55,7 +50,8 @@ def problem_of(settings: Settings, inputs: Inputs) -> Problem:
 def run_steps(settings: Settings, inputs: Inputs) -> Job[Run]:
     """Refine `inputs.smooth`, making a smooth start first if there is none."""
     problem = problem_of(settings, inputs)
-    smooth, outcome = yield from refined_steps(settings, problem, inputs.smooth, inputs.truth)
+    job = refined_steps(settings, problem, inputs.smooth, inputs.truth, region=inputs.region)
+    smooth, outcome = yield from job
     return Run(settings, replace(inputs, smooth=smooth), outcome)
 
 
@@ -65,6 +61,7 @@ def refined_steps(
     smooth: Array | None,
     truth: Array | None = None,
     *,
+    region: Array | None = None,
     known: Calibration | None = None,
     core: Core | None = None,
 ) -> Job[tuple[Array, Outcome]]:
@@ -87,6 +84,7 @@ def refined_steps(
         acceptance=settings.acceptance,
         truth=truth,
         split=settings.split,
+        region=settings.region if region is None else region,
         device=settings.device,
         known=known,
         core=core,

@@ -49,6 +49,7 @@ class Inputs(Setting):
     notes: tuple[str, ...] = ()
     sources: Mapping[str, str] = field(default_factory=dict)
     view: Mapping[str, Any] = field(default_factory=dict)
+    region: Array | None = None
 
 
 def options_from(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
@@ -141,6 +142,7 @@ class Settings(pydantic.BaseModel):
     ) = 2
     threshold: _Rule | float | tuple[float, ...] | _Fractions = "auto"
     split: bool = False
+    region: Literal["sample"] | None = None
     noise: _Positive | None = None
     noise_model: NoiseModel = "auto"
     response: ResponseChoice = "auto"

@@ -1,57 +1,102 @@
 import numpy as np
 import pytest
+from scipy import ndimage, special
+from skimage import measure
 
-from napari_edgerefine.measures.objects import measure_objects
+from napari_edgerefine.measures.amounts import amounts_in
+from napari_edgerefine.measures.extent import Extent, sample_outline
+from napari_edgerefine.measures.instances import objects_of
+from napari_edgerefine.measures.objects import columns_of, tally
 from napari_edgerefine.measures.surfaces import interfaces
 
 
-def ball(shape, spacing, centre, radius, fine=5):
-    """The share of each voxel inside a ball, from sub-samples."""
-    axes = [
-        ((np.arange(n * fine) + 0.5) / fine - 0.5) * s for n, s in zip(shape, spacing, strict=True)
-    ]
-    inside = sum((axis - c) ** 2 for axis, c in zip(np.ix_(*axes), centre, strict=True)) < radius**2
-    blocks = inside.reshape([part for size in shape for part in (size, fine)])
-    return blocks.mean(axis=tuple(range(1, 2 * len(shape), 2)))
+def extent_of(share, region=None, outlined=False):
+    share = share.astype(np.float32)
+    return Extent((share > 0.5).astype("u1"), np.stack([1 - share, share]), region, outlined)
 
 
-def test_a_ball_is_measured_in_physical_units():
+def table(share, spacing, ids=None, image=None):
+    extent = extent_of(share)
+    ids = objects_of(extent.labels, spacing) if ids is None else ids
+    return columns_of(tally(extent, ids, share if image is None else image, spacing), spacing, None)
+
+
+@pytest.mark.parametrize(
+    ("radii", "spacing"),
+    [
+        ((3, 3, 3), (1, 1, 1)),
+        ((3, 3, 3), (2, 1, 1)),
+        ((8, 5, 3), (1, 1, 1)),
+        ((3e-9, 2e-9, 1e-9), (5e-10, 2.5e-10, 2.5e-10)),
+    ],
+)
+def test_an_ellipsoid_is_measured_in_physical_units(ellipsoid, radii, spacing):
+    centre = np.multiply((10.2, 10.45, 6.3), spacing)
+    row = table(ellipsoid((21, 22, 14), spacing, centre, radii), spacing)
+    surface = 4 * np.pi * np.prod(radii) * special.elliprg(*(1 / np.square(radii)))
+    assert row["volume"] / np.prod(radii) == pytest.approx([4 / 3 * np.pi], rel=3e-3)
+    assert row["surface"] / surface == pytest.approx([1], rel=0.02)
+    places = [row[f"centroid_{axis}"][0] for axis in "zyx"]
+    np.testing.assert_allclose((places - centre) / spacing, 0, atol=0.02)
+    axes = [row[f"{name}_axis"][0] for name in ("major", "middle", "minor")]
+    np.testing.assert_allclose(axes, 2 * np.array(radii), rtol=0.02)
+
+
+def test_an_object_on_the_border_is_closed_by_its_cut(ellipsoid):
+    row = table(ellipsoid((10, 20, 20), (1, 1, 1), (-0.5, 9.3, 9.6), 7), (1, 1, 1))
+    assert row["surface"] == pytest.approx([3 * np.pi * 49], rel=0.02)
+    assert row["sphericity"] == pytest.approx([0.84], abs=0.02)
+    assert row["touches_border"].tolist() == [True]
+
+
+def test_a_wall_of_one_voxel_has_two_sides():
+    wall = np.zeros((9, 20, 20))
+    wall[4] = 1
+    assert amounts_in(extent_of(wall), (1, 1, 1)).areas == pytest.approx((800, 800))
+
+
+def test_touching_objects_both_own_their_slanted_boundary(ellipsoid):
+    disc = ellipsoid((50, 50), (1, 1), (24.3, 24.3), 20)
+    y, x = np.indices(disc.shape) - 24.3
+    row = table(disc, (1, 1), ids=np.where(y + 0.6 * x > 0, 7, 2**31 - 1) * (disc > 0.5))
+    assert row["object"].tolist() == [7, 2**31 - 1]
+    assert row["perimeter"] == pytest.approx([20 * np.pi + 40] * 2, rel=0.025)
+    assert row["area"].sum() == pytest.approx(disc.sum())
+
+
+def test_whole_voxels_agree_with_scikit_image():
+    image = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(24, 30, 30)), 1.5)
+    mask, spacing = image > 0.08, (2, 1, 1)
+    names = ("area", "equivalent_diameter_area", "centroid", "intensity_mean", "intensity_max")
+    theirs = measure.regionprops_table(measure.label(mask), image, names, spacing=spacing)
+    ours = table(mask, spacing, image=image)
+    same = ("volume", "equivalent_diameter", *(f"centroid_{axis}" for axis in "zyx"))
+    for name, column in zip((*same, "mean_intensity", "max_intensity"), theirs, strict=True):
+        np.testing.assert_allclose(ours[name], theirs[column], atol=1e-9)
+    assert (ours["sphericity"] <= 1).all()
+
+
+def test_no_objects_give_an_empty_table():
+    assert {len(column) for column in table(np.zeros((5, 6)), (1, 1)).values()} == {0}
+
+
+def test_the_outline_takes_in_pores_and_leaves_out_air_and_dust(ellipsoid):
+    def disc(centre, radius):
+        return ellipsoid((90, 90), (1, 1), centre, radius)
+
+    core = disc((44.3, 45.1), 36) - disc((40, 30), 8) - disc((52, 58), 6) + disc((4, 4), 2)
+    region = sample_outline(core > 0.5, (1, 1))
+    extent = extent_of(core, region, outlined=True)
+    amounts = amounts_in(extent, (1, 1))
+    assert amounts.fractions[0] == pytest.approx(100 / 36**2, abs=2e-4)
+    assert amounts.areas[0] == pytest.approx(2 * np.pi * 14, rel=0.01)
+    assert ndimage.label(extent.members(0))[1] == 2
+
+    core[42:47, 60:] = 0
+    assert sample_outline(core > 0.5, (1, 1))[44, [60, 75, 85]].tolist() == [True, True, False]
+
+
+def test_an_interface_lies_on_the_ball(ellipsoid):
     spacing, centre = (0.5, 0.25, 0.25), (3.1, 3.45, 2.9)
-    share = ball((14, 28, 24), spacing, centre, 2.2)
-    (body,) = measure_objects(5 + 10 * share, (share > 0.5).astype("u1"), (5, 15), spacing)
-    assert body.volume == pytest.approx(4 / 3 * np.pi * 2.2**3, rel=2e-3)
-    assert body.surface == pytest.approx(4 * np.pi * 2.2**2, rel=0.02)
-    assert body.centroid == pytest.approx(centre, abs=0.005)
-    assert not body.touches_border
-
-
-def test_partial_voxels_beat_counting_on_small_discs():
-    share = ball((12, 30), (1, 1), (5.5, 5.5), 2.3, 20) + ball((12, 30), (1, 1), (0, 20), 4, 20)
-    cut, small = measure_objects(share, (share > 0.5).astype("u1"), (0, 1))
-    assert small.volume == pytest.approx(np.pi * 2.3**2, rel=5e-3)
-    assert small.voxels != pytest.approx(np.pi * 2.3**2, rel=0.03)
-    assert small.surface == pytest.approx(2 * np.pi * 2.3, rel=0.03)
-    assert (cut.touches_border, small.touches_border) == (True, False)
-
-
-def test_the_brightest_phase_may_touch_the_darkest():
-    left, right = (ball((20, 40), (1, 1), (9.3, x), 6, 20) for x in (9.2, 29.2))
-    labels = ((left > 0.5) + 2 * (right > 0.5)).astype("u1")
-    bodies = measure_objects(left + 3 * right, labels, (0, 1, 3))
-    assert [body.phase for body in bodies] == [1, 2]
-    assert [body.volume for body in bodies] == pytest.approx([np.pi * 36] * 2, rel=2e-3)
-
-
-def test_objects_of_a_free_phase_are_measured_by_their_own_brightness():
-    left, right = (ball((20, 40), (1, 1), (9.3, x), 6, 20) for x in (9.2, 29.2))
-    labels = (left + right > 0.5).astype("u1")
-    bodies = measure_objects(left + 9 * right, labels, (0, 5), free_phases=(1,))
-    assert [body.volume for body in bodies] == pytest.approx([np.pi * 36] * 2, rel=0.01)
-
-
-def test_an_interface_lies_on_the_ball():
-    spacing, centre = (0.5, 0.25, 0.25), (3.1, 3.45, 2.9)
-    share = ball((14, 28, 24), spacing, centre, 2.2)
-    (mesh,) = interfaces(share, (share > 0.5).astype("u1"), (0, 1), spacing)
-    radii = np.linalg.norm(mesh.vertices - centre, axis=1)
-    np.testing.assert_allclose(radii, 2.2, atol=0.07)
+    (mesh,) = interfaces(extent_of(ellipsoid((14, 28, 24), spacing, centre, 2.2)).shares, spacing)
+    np.testing.assert_allclose(np.linalg.norm(mesh.vertices - centre, axis=1), 2.2, atol=0.07)

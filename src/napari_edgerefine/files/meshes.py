@@ -18,9 +18,7 @@ def save_mesh(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:
     write = _WRITERS.get(Path(path).suffix.lower())
     if write is None:
         raise FileError(f"{path}: End the name of a mesh with one of {', '.join(_WRITERS)}.")
-    outcome = run.outcome
-    values = outcome.report.phase_values
-    meshes = interfaces(outcome.candidate, outcome.labels, values, run.spacing, run.free_phases)
+    meshes = interfaces(run.outcome.shares, run.spacing)
     if not meshes:
         raise InputError("The whole result is in the lowest phase, so there is no interface.")
     vertices, faces = joined(meshes)

@@ -10,6 +10,51 @@ from napari_edgerefine.arrays import Array
 NECK = 1.0
 
 
+def objects_of(labels: Array, spacing: tuple[float, ...], *, split: bool = False) -> Array:
+    """Ids from 1 up for the objects of all phases above the lowest, one phase after the other."""
+    ids = instances(labels == 1, spacing, split=split)
+    for phase in range(2, int(labels.max()) + 1):
+        own = labels == phase
+        ids[own] = ids.max() + instances(own, spacing, split=split)[own]
+    return ids
+
+
+def pores_of(mask: Array) -> Array:
+    """Objects that share a corner belong together, so pores must share a face."""
+    from scipy import ndimage
+
+    ids: Array = ndimage.label(mask)[0]
+    return ids
+
+
+def numbered(ids: Array) -> tuple[Array, Array]:
+    """The ids that occur, with 0 first, and the array with each id replaced by its place there."""
+    if int(ids.max()) > ids.size:
+        present = np.union1d(ids[ids > 0], np.zeros(1, ids.dtype))
+        return present, np.searchsorted(present, ids).astype(np.int32)
+    occurs = np.zeros(int(ids.max()) + 1, bool)
+    occurs[ids] = occurs[0] = True
+    return np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1)[ids]
+
+
+def with_fringes(ids: Array, share: Array) -> Array:
+    """Each partly filled voxel without an id gets that of its fullest neighbour."""
+    padded, filled = np.pad(ids, 1), np.pad(share, 1).ravel()
+    flat, steps = padded.ravel(), [stride // padded.itemsize for stride in padded.strides]
+    open_places = np.flatnonzero((filled > 0) & (flat == 0))
+    while len(open_places):
+        chosen, best = np.zeros(len(open_places), ids.dtype), np.zeros(len(open_places), "f")
+        for step in (*steps, *(-step for step in steps)):
+            there = flat[open_places + step]
+            fullness = filled[open_places + step] * (there > 0)
+            chosen, best = np.where(fullness > best, there, chosen), np.maximum(best, fullness)
+        if not chosen.any():
+            break
+        flat[open_places] = chosen
+        open_places = open_places[chosen == 0]
+    return np.ascontiguousarray(padded[(slice(1, -1),) * ids.ndim])
+
+
 def instances(mask: Array, spacing: tuple[float, ...], *, split: bool = False) -> Array:
     """An id from 1 up for each object, and 0 elsewhere."""
     from scipy import ndimage

@@ -1,6 +1,6 @@
 """The interfaces between phases as triangle meshes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,6 @@ from skimage import measure
 
 from napari_edgerefine.arrays import Array, voxel_spacing
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.measures.partial_voxels import mixture
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,14 @@ class Mesh:
     phase: int
 
 
-def interfaces(
-    candidate: Array,
-    labels: Array,
-    values: Sequence[float],
-    spacing: Sequence[float] | None = None,
-    free_phases: Collection[int] = (),
-) -> list[Mesh]:
+def interfaces(shares: Array, spacing: Sequence[float] | None = None) -> list[Mesh]:
     """One mesh for each phase above the lowest that occurs, placed to a part of a voxel."""
-    require_volume(labels.ndim)
-    mix = mixture(candidate, labels, values, free_phases)
-    sizes = voxel_spacing(spacing, 3)
-    everywhere = (slice(None),) * 3
-    return [
-        Mesh(*surface(mix.filling(labels >= phase, True, everywhere), sizes), phase)
-        for phase in range(1, len(values))
-        if (labels == phase).any()
-    ]
+    require_volume(shares.ndim - 1)
+    sizes, meshes = voxel_spacing(spacing, 3), []
+    for phase in range(1, len(shares)):
+        if (shares[phase] > 0.5).any():
+            meshes.append(Mesh(*surface(shares[phase:].sum(0), sizes), phase))
+    return meshes
 
 
 def joined(meshes: Sequence[Mesh]) -> tuple[Array, Array]:

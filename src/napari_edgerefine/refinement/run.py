@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.measures.instances import instances
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, finish, portion
+from napari_edgerefine.refinement import interest
 from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.calibration.stage import calibrate_steps
+from napari_edgerefine.refinement.doubt import doubt_about
+from napari_edgerefine.refinement.interest import RegionChoice
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
-from napari_edgerefine.refinement.phases.interfaces import enlarged_labels
+from napari_edgerefine.refinement.outcome import Outcome as Outcome
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.report.notes import notes_on
-from napari_edgerefine.refinement.report.report import Context, Report, conclude
+from napari_edgerefine.refinement.report.report import Context, conclude
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.refinement.verdict.examiner import Core, Examiner
 
@@ -28,35 +29,6 @@ DEFAULT_METHOD = LevelSet()
 DEFAULT_ACCEPTANCE = Acceptance()
 #: Where the progress bar stands once there is a candidate.
 REFINED_AT = 0.55
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`field` is the `candidate` if that was accepted, and else the smooth input unchanged.
-
-    `labels` holds the candidate's phase per voxel, and `control` the fit without sharpening.
-    `shares[j]` is the share of each voxel that phase `j` fills in the candidate. Its
-    `level_functions[j]` is positive beyond interface `j`; see `labels_at`.
-    """
-
-    accepted: bool
-    candidate: Array
-    field: Array
-    labels: Array
-    report: Report
-    control: Array | None
-    shares: Array
-    level_functions: Array
-
-    @cached_property
-    def objects(self) -> Array:
-        """An id from 1 up for each object, and 0 for the lowest phase."""
-        context = self.report.context
-        return instances(self.labels > 0, context.spacing, split=context.split)
-
-    def labels_at(self, zoom: int) -> Array:
-        """The candidate's phases on a grid `zoom` times as fine, over the same extent."""
-        return enlarged_labels(self.level_functions, zoom)
 
 
 def refine(
@@ -69,6 +41,7 @@ def refine(
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
     split: bool = False,
+    region: RegionChoice = None,
     device: str = "auto",
 ) -> Outcome:
     """Sharpen the edges of `smooth` under the physics of `problem`, and judge the result.
@@ -90,6 +63,8 @@ def refine(
         Used only to score the result in the report.
     split
         Divide touching objects at their necks, in `outcome.objects`.
+    region
+        Where to look and to measure: a mask, or "sample" for the outline of what was found.
     device
         "auto", "cpu", or any torch device.
     """
@@ -102,6 +77,7 @@ def refine(
         acceptance=acceptance,
         truth=truth,
         split=split,
+        region=region,
         device=device,
     )
     return finish(job)
@@ -117,6 +93,7 @@ def refine_steps(
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
     split: bool = False,
+    region: RegionChoice = None,
     device: str = "auto",
     known: Calibration | None = None,
     core: Core | None = None,
@@ -126,35 +103,46 @@ def refine_steps(
     A tile of a larger volume gets what is `known` from another, and is judged on its `core`.
     """
     checked = None if truth is None else problem.checked_field(truth, "truth")
+    drawn = interest.drawn_region(region, problem)
+    problem = interest.looking_at(problem, drawn)
     job = calibrate_steps(problem, smooth, method, levels, threshold, acceptance, device, known)
     setup = yield from portion(job, 0.0, REFINED_AT)
     examiner = Examiner(setup, acceptance, checked, core)
-    return (yield from outcome_steps(examiner, method, smooth, split=split))
+    outcome = yield from _judged_steps(examiner, method, smooth, split=split)
+    sample = isinstance(region, str)
+    outcome = interest.within_sample(outcome) if sample else interest.within(outcome, drawn)
+    return _measured(outcome, checked) if core is None else outcome.with_amounts(core[0])
 
 
-def outcome_steps(
+def outcome_steps(examiner: Examiner, method: Method, smooth: ArrayLike) -> Job[Outcome]:
+    """The stages that follow the calibration."""
+    return _measured((yield from _judged_steps(examiner, method, smooth)), examiner.truth)
+
+
+def _judged_steps(
     examiner: Examiner, method: Method, smooth: ArrayLike, *, split: bool = False
 ) -> Job[Outcome]:
-    """The stages that follow the calibration."""
-    setup, before = examiner.setup, np.asarray(smooth)
+    setup, before = examiner.setup, np.array(smooth)
     candidate = yield from portion(setup.sharpened(method), 0.0, REFINED_AT)
-    context = replace(_context(setup, method, setup.calibration(candidate)), split=split)
+    context = _context(setup, method, setup.calibration(candidate))
+    context = replace(context, split=split, doubt=doubt_about(setup, candidate))
     job = examiner.judge(method, candidate, context.calibration.values)
     evidence, control = yield from portion(job, REFINED_AT, 1.0)
     yield Progress("Writing the report", 1.0)
     report = conclude(evidence, context, examiner.acceptance)
     refined = setup.array(candidate.field)
-    outcome = Outcome(
+    return Outcome(
         report.accepted,
         refined,
-        refined if report.accepted else before.copy(),
+        refined if report.accepted else before,
         candidate.labels.cpu().numpy(),
         report,
         setup.array(control),
         candidate.shares.cpu().numpy(),
         candidate.functions.cpu().numpy(),
+        before,
+        setup.region,
     )
-    return _measured(outcome, before, examiner.truth) if examiner.whole else outcome
 
 
 def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
@@ -172,16 +160,17 @@ def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
     )
 
 
-def _measured(outcome: Outcome, smooth: Array, truth: Array | None) -> Outcome:
+def _measured(outcome: Outcome, truth: Array | None) -> Outcome:
     """With the figures that do not add up over tiles."""
     # SciPy's and scikit-image's import time stays out of the docks' and the command's start.
     from napari_edgerefine.metrics import score
     from napari_edgerefine.metrics.betti import betti
 
     lowest = outcome.report.context.calibration.thresholds[0]
-    masks = {"smooth": smooth > lowest, "refined": outcome.labels > 0}
+    smooth, counted = outcome.smooth, True if outcome.region is None else outcome.region
+    masks = {"smooth": (smooth > lowest) & counted, "refined": (outcome.labels > 0) & counted}
     report = replace(outcome.report, betti={name: betti(mask) for name, mask in masks.items()})
     if truth is not None and outcome.control is not None:
         fields = {"smooth": smooth, "control": outcome.control, "refined": outcome.candidate}
         report = replace(report, metrics={name: score(f, truth) for name, f in fields.items()})
-    return replace(outcome, report=report)
+    return replace(outcome, report=report).with_amounts()

@@ -22,7 +22,7 @@ def test_figures_match_the_arrays(scored, blurred_scene):
     assert report.fits["refined"].rmse == pytest.approx(np.sqrt(np.mean(residual**2)), rel=1e-4)
     relative = np.linalg.norm(residual) / np.linalg.norm(problem.data)
     assert report.fits["refined"].relative_rmse == pytest.approx(relative, rel=1e-4)
-    assert report.phase_volumes == tuple(0.25 * np.bincount(outcome.labels.ravel()))
+    assert report.phase_volumes == pytest.approx(0.25 * outcome.shares.sum((1, 2)))
     assert report.metrics["refined"]["psnr"] == pytest.approx(psnr(outcome.candidate, truth))
     assert report.betti["refined"] == (4, 0)
 

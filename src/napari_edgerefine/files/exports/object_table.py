@@ -1,32 +1,51 @@
 """The objects of a result as a CSV file."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.atomic import write_text
-from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
+from napari_edgerefine.files.exports.spreadsheets import csv_text
 from napari_edgerefine.files.placement import to_world
 from napari_edgerefine.files.reading import AnyPath
-from napari_edgerefine.measures.objects import measure_objects
+from napari_edgerefine.measures.objects import Columns
 from napari_edgerefine.pipeline import Run
+from napari_edgerefine.refinement.report.report import Report
+
+#: The power of the unit of length, by a word in a column's name.
+_POWERS = {
+    **dict.fromkeys(("perimeter", "diameter", "axis", "centroid"), ""),
+    **dict.fromkeys(("area", "surface"), "²"),
+    "volume": "³",
+}
 
 
-def save_objects(path: AnyPath, run: Run, *, overwrite: bool = False) -> None:
-    """Write one CSV row per object."""
-    outcome, ndim = run.outcome, run.outcome.labels.ndim
-    values = outcome.report.phase_values
-    bodies = measure_objects(
-        outcome.candidate, outcome.labels, values, run.spacing, run.free_phases
-    )
-    unit = run.unit or "px"
-    extent = [f"volume ({unit}³)", f"surface ({unit}²)"]
-    if ndim == 2:
-        extent = [f"area ({unit}²)", f"perimeter ({unit})"]
-    place = [f"centroid {axis} ({unit})" for axis in "zyx"[-ndim:]]
-    rows: list[list[Cell]] = [
-        ["object", "phase", "voxels", *extent, *place, "touches border", "accepted"]
-    ]
-    centroids = to_world(np.reshape([body.centroid for body in bodies], (-1, ndim)), run)
-    for body, centroid in zip(bodies, centroids.tolist(), strict=True):
-        sizes = (body.voxels, body.volume, body.surface, *centroid)
-        rows.append([body.number, body.phase, *sizes, body.touches_border, outcome.accepted])
-    write_text(path, csv_text(rows), overwrite=overwrite)
+def save_objects(
+    path: AnyPath, run: Run, *, phase: int | None = None, overwrite: bool = False
+) -> None:
+    """Write one CSV row per object, or per object of a phase. Phase 0 lists the pores."""
+    write_text(path, table_text(world_table(run, phase), run.outcome.report), overwrite=overwrite)
+
+
+def world_table(run: Run, phase: int | None = None) -> Columns:
+    return placed(run.outcome.table(phase), lambda points: to_world(points, run))
+
+
+def placed(columns: Columns, place: Callable[[Array], Array]) -> Columns:
+    """With the centroids moved to where the source lies."""
+    names = [name for name in columns if name.startswith("centroid")]
+    moved = place(np.stack([columns[name] for name in names], axis=1))
+    return {**columns, **dict(zip(names, moved.T, strict=True))}
+
+
+def table_text(columns: Columns, report: Report) -> str:
+    header = [heading(name, report.context.unit) for name in columns]
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return csv_text([[*header, "accepted"], *([*row, report.accepted] for row in rows)])
+
+
+def heading(name: str, unit: str | None) -> str:
+    words = name.split("_")
+    units = (f"({unit or 'px'}{_POWERS[word]})" for word in words if word in _POWERS)
+    return " ".join((*words, *units))

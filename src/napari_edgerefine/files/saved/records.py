@@ -8,7 +8,7 @@ import pydantic
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.measures.partial_voxels import mixture
+from napari_edgerefine.files.saved.partial_voxels import mixture
 from napari_edgerefine.refinement.report.report import REPORT_FORMAT, Context, Report
 from napari_edgerefine.settings import first_fault
 

@@ -158,6 +158,9 @@ def load_run(path: AnyPath) -> Run:
             labels=results["labels"],
             report=report,
             control=results.get("control"),
+            smooth=smooth,
+            region=results["region"] != 0 if "region" in results else None,
+            ids=results.get("objects"),
             **(stacks or recovered_stacks(candidate, results["labels"], report)),
         )
         run = Run(settings, inputs, outcome)
@@ -223,14 +226,16 @@ def _manifest(run: Run) -> Manifest:
 
 
 def _results(outcome: Outcome) -> dict[str, Array]:
-    control = {} if outcome.control is None else {"control": outcome.control}
+    region = None if outcome.region is None else outcome.region.astype(np.uint8)
+    optional = {"control": outcome.control, "region": region, "objects": outcome.ids}
+    present = {name: values for name, values in optional.items() if values is not None}
     stacks = {name: getattr(outcome, name) for name in _STACKS}
-    return {"candidate": outcome.candidate, "labels": outcome.labels, **control, **stacks}
+    return {"candidate": outcome.candidate, "labels": outcome.labels, **present, **stacks}
 
 
 def _result_name(name: str, accepted: bool) -> str:
     suffix = "npy" if name in _STACKS else "ome.tif"
-    return marked(f"{name}.{suffix}", accepted or name == "control")
+    return marked(f"{name}.{suffix}", accepted or name in ("control", "region"))
 
 
 def _attachment_name(key: str) -> str:

@@ -8,8 +8,10 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from napari_edgerefine.measures.amounts import Amounts, Doubt
 from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.report import phrases
+from napari_edgerefine.refinement.report.measured import amounts_table
 from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.sections import Bullets, Table, markdown_text, number
 from napari_edgerefine.refinement.verdict.acceptance import (
@@ -49,6 +51,9 @@ class Context:
     notes: tuple[Note, ...]
     hints: tuple[str, ...] = ()
     split: bool = False
+    #: Whether the region is the sample's own outline.
+    outlined: bool = False
+    doubt: Doubt | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Report:
     context: Context
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)
     betti: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    amounts: Amounts | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -79,8 +85,27 @@ class Report:
     @property
     def phase_volumes(self) -> tuple[float, ...]:
         """The refined volume of each phase, in physical units."""
+        return self._amounts.volumes
+
+    @property
+    def fractions(self) -> tuple[float, ...]:
+        """Each phase's share of the region. The first is the porosity."""
+        return self._amounts.fractions
+
+    @property
+    def fraction_intervals(self) -> tuple[tuple[float, float], ...]:
+        """The low and the high end of each fraction, at 95 %."""
+        return self._amounts.fraction_intervals(self.context.doubt)
+
+    @property
+    def specific_surfaces(self) -> tuple[float, ...]:
+        """Each phase's interface with the others, over the volume of the region."""
+        return self._amounts.specific_surfaces
+
+    @property
+    def _amounts(self) -> Amounts:
         voxel = math.prod(self.context.spacing)
-        return tuple(count * voxel for count in self.evidence.volumes.refined)
+        return self.amounts or Amounts(tuple(n * voxel for n in self.evidence.volumes.refined))
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -89,7 +114,7 @@ class Report:
 
     def tables(self) -> list[Table]:
         """The checks first, then the figures behind them."""
-        tables = [self._checks(), self._fits(), self._phases(), self._bands()]
+        tables = [self._checks(), self.measured(), self._fits(), self._phases(), self._bands()]
         if self.betti:
             names = ("Pieces (β₀)", "Loops (β₁)", "Cavities (β₂)")
             rows = zip(names, *(map(str, each) for each in self.betti.values()), strict=False)
@@ -101,6 +126,9 @@ class Report:
             )
             tables.append(Table("Against the truth", ("", *map(str.title, self.metrics)), scores))
         return tables
+
+    def measured(self) -> Table:
+        return amounts_table(self._amounts, self.context.doubt, self.context.unit)
 
     def to_markdown(self) -> str:
         title = markdown_text(f"Edge refinement: {self.context.method}, {self.context.physics}")
@@ -116,6 +144,9 @@ class Report:
         summary = {
             "phase_values": self.phase_values,
             "phase_volumes": self.phase_volumes,
+            "fractions": self.fractions,
+            "fraction_intervals": self.fraction_intervals,
+            "specific_surfaces": self.specific_surfaces,
             "fits": {
                 name: {"rmse": fit.rmse, "relative_rmse": fit.relative_rmse, "chi": fit.chi}
                 for name, fit in self.fits.items()
@@ -168,11 +199,10 @@ class Report:
                 f"{number(context.calibration.start_values[phase])} → "
                 f"{number(self.phase_values[phase])}",
                 f"{number(volumes.smooth[phase] * voxel)} → {number(self.phase_volumes[phase])}",
-                f"{volumes.refined[phase] / sum(volumes.refined):.1%}",
             )
             for phase, role in enumerate(context.roles)
         )
-        return Table("Phases, smooth → refined", ("Phase", "Value", size, "Share"), rows)
+        return Table("Phases, smooth → refined", ("Phase", "Value", size), rows)
 
     def _bands(self) -> Table:
         rows = tuple(

@@ -88,9 +88,7 @@ def surface_steps(run: pipeline.Run) -> Job[list[Mesh]]:
     from napari_edgerefine.measures.surfaces import interfaces
 
     yield Progress("finding the interfaces", 0)
-    outcome = run.outcome
-    values = outcome.report.phase_values
-    return interfaces(outcome.candidate, outcome.labels, values, None, run.free_phases)
+    return interfaces(run.outcome.shares)
 
 
 def settings_steps(path: Path) -> Job[Recipe]:

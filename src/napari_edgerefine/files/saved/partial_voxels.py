@@ -1,4 +1,4 @@
-"""How much of each voxel an object fills, read from the values along its edge."""
+"""Shares for a run of format 1, which saved none, read from the values along its edges."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

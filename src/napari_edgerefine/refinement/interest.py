@@ -1,0 +1,74 @@
+"""The region of interest: where a run looks, and where it measures."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_edgerefine.arrays import Array
+from napari_edgerefine.errors import InputError
+from napari_edgerefine.measures.extent import grown, sample_outline
+from napari_edgerefine.problem import Problem
+from napari_edgerefine.refinement.outcome import Outcome
+
+#: A mask of the field's shape, or "sample" for the outline of all phases above the lowest.
+RegionChoice: TypeAlias = ArrayLike | Literal["sample"] | None
+#: In voxels: how much of the image around a region is fitted too, for the edges on its rim.
+MARGIN = 4
+
+
+def drawn_region(region: RegionChoice, problem: Problem) -> Array | None:
+    """The region as a mask, unless it is everywhere or still to be found."""
+    if isinstance(region, str) and region != "sample":
+        raise InputError(f'The region is {region!r}; give a mask of the field, or "sample".')
+    if region is None or isinstance(region, str):
+        return None
+    mask: Array = problem.checked_field(region, "region") != 0
+    if not mask.any():
+        raise InputError("The region is empty. Draw it where the sample is, or give none.")
+    return mask
+
+
+def looking_at(problem: Problem, region: Array | None) -> Problem:
+    """An image is left out far from the region. Other data have no such part."""
+    if region is None or problem.operator.point_spread() is None:
+        return problem
+    seen = region
+    for _ in range(MARGIN):
+        seen = grown(seen)
+    if problem.mask is not None:
+        seen &= problem.mask
+    if not (seen & region).any():
+        raise InputError("Nothing was measured in the region. Draw it on the image.")
+    return problem if seen.all() else problem.replace(mask=seen)
+
+
+def within(outcome: Outcome, region: Array | None) -> Outcome:
+    """With the lowest phase outside a drawn region, which bounds the numbers from now on."""
+    if region is None:
+        return outcome
+    shares, functions = outcome.shares * region, outcome.level_functions.copy()
+    shares[0] += ~region
+    functions[0][~region] = functions[0][~region].clip(max=-0.5)
+    return replace(
+        outcome,
+        labels=outcome.labels * region,
+        shares=shares,
+        level_functions=functions,
+        region=region if outcome.region is None else region & outcome.region,
+        ids=None if outcome.ids is None else outcome.ids * region,
+    )
+
+
+def within_sample(outcome: Outcome) -> Outcome:
+    """With the numbers bounded by the sample's outline."""
+    context = outcome.report.context
+    region = sample_outline(outcome.labels > 0, context.spacing)
+    if outcome.region is not None:
+        region = np.logical_and(region, outcome.region)
+    report = replace(outcome.report, context=replace(context, outlined=True))
+    ids = None if outcome.ids is None else outcome.ids * region
+    return replace(outcome, region=region, report=report, ids=ids)
