@@ -9,7 +9,6 @@ halfway between the phases. A linear estimate cannot turn a grey shade into a ha
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -60,14 +59,16 @@ class WienerCut:
     def advance(self, *, learn: bool, widths: bool, held: dict[int, float]) -> None:
         """One round. It may `learn` the appearance, its `widths` too, but not the `held` values."""
         spectra, look = self.spectra, self.appearance
-        shares, response = _shares_above(self.functions)
+        shares, response = shares_above(self.functions)
         above = [spectra.analyse(share) for share in shares]
         del shares
         if widths:
             drawing = _mixed(above, look.steps)
             # The drawing has followed the noise a little, which would pass for sharpness.
             products = self._leak.mul_(-response / len(above)).addcmul_(self._modes, drawing)
-            look = replace(look, widths=self._blurs.fit(products, drawing, look.widths))
+            found = self._blurs.fit(products, drawing, look.widths)
+            found = tuple(np.minimum(found, look.start.widest_blur(spectra.sides)).tolist())
+            look = replace(look, widths=found)
         transfer = self._blurs.transfer(look.widths)
         blurred = [spectra.synthesise(modes * transfer) for modes in above]
         if learn:
@@ -132,16 +133,11 @@ class WienerCut:
         edges = [max(0.7 * width, 0.8) for width in look.widths]
         functions = plateaus.level_functions(self.estimate, look.steps, cuts, edges)
         for function in functions:
-            without_specks(function, noise_cell(look.widths))
+            without_specks(function, look.widths)
         return functions
 
 
-def noise_cell(widths: Sequence[float]) -> float:
-    """The number of voxels over which the errors of a deblurred image go together."""
-    return math.prod(max(3.5 * width, 2.0) for width in widths)
-
-
-def _shares_above(functions: torch.Tensor) -> tuple[torch.Tensor, float]:
+def shares_above(functions: torch.Tensor) -> tuple[torch.Tensor, float]:
     """Each voxel's share above each interface, and their mean derivative by the functions."""
     ramps = slope(functions, (1.0,) * (functions.ndim - 1)).mul_(VOXEL_RAMP).add_(1e-6)
     shares, bands = smoothstep(functions / ramps)

@@ -101,7 +101,9 @@ def _isolated(image: Array) -> Array:
     height = patches[12] - level
     scatter = 1.48 * np.median(np.abs(inner - level), axis=0)
     sides = np.median(patches[[7, 11, 13, 17]], axis=0) - np.median(outer, axis=0)
-    alone = (np.abs(height) > _FAR * np.maximum(scatter, grain / 2)) & (sides / height < _SPREAD)
+    alone = (np.abs(height) > _FAR * np.maximum(scatter, grain / 2)) & (
+        sides * height < _SPREAD * height**2
+    )
     flags[(*(plane[alone] for plane in planes), rows[alone], columns[alone])] = True
     return flags
 

@@ -26,6 +26,7 @@ def plateau_values(
     """The values around which the flatter half of the voxels gather."""
     from scipy import ndimage, signal
 
+    image = softened(image, [edge / 2 for edge in edges])
     steepness, values = sample(slope(image, tuple(edges)), measured), sample(image, measured)
     flat = values[steepness <= steepness.quantile(0.6)].cpu().numpy()
     counts, bounds = np.histogram(flat, _BINS, tuple(np.quantile(flat, (0.001, 0.999))))
@@ -46,7 +47,9 @@ def plateau(
     below, own, above = values[phase - 1 : phase + 2]
     near = (image > (below + 2 * own) / 3) & (image < (above + 2 * own) / 3)
     # A Gaussian edge climbs at most 0.4 of its height per width.
-    return near & (slope(image, tuple(edges)) < 0.1 * (above - below))
+    flat = near & (slope(image, tuple(edges)) < 0.1 * (above - below))
+    # So is the bottom of a pore that is too small to show its depth, but only at one point.
+    return flat & (softened(flat.float(), edges) > 0.3)
 
 
 def level_functions(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.imaging.filters import sample
+from napari_edgerefine.imaging.filters import local_mean, sample
 
 
 def pieces(mask: torch.Tensor) -> tuple[Array, int]:
@@ -19,13 +20,14 @@ def pieces(mask: torch.Tensor) -> tuple[Array, int]:
     return ids, count
 
 
-def without_specks(function: torch.Tensor, cell: float) -> torch.Tensor:
+def without_specks(function: torch.Tensor, widths: Sequence[float]) -> torch.Tensor:
     """A level function without the pieces, of either sign, that do not stand out from their host.
 
-    `cell` is the number of voxels over which the function's errors go together. A piece stays if
+    The function's errors go together over cells a few `widths` of the blur across. A piece stays if
     its peak, or its mean over many cells, lies so many standard deviations from the host's level
     that chance would make fewer such pieces than there are real ones: `√(2 ln(cells / pieces))`.
     """
+    cell = math.prod(max(3.5 * width, 2.0) for width in widths)
     cells = max(function.numel() / cell, 10)
     strictest, doubted = math.sqrt(2 * math.log(cells)), []
     for sign in (1, -1):
@@ -36,7 +38,11 @@ def without_specks(function: torch.Tensor, cell: float) -> torch.Tensor:
         level = float(host.median())
         scatter = 1.4826 * float((level - host[host <= level]).median())
         if level + strictest * scatter > 0:
-            inside, members, heights = _prominences(function * sign - level, -level, cell)
+            signed = function * sign
+            around = local_mean(
+                signed - level, (signed < 0).float(), [10 * max(w, 1) for w in widths], 0.3
+            )
+            inside, members, heights = _prominences(signed - around.add_(level), signed > 0, cell)
             doubted.append((inside, members, heights / scatter, sign * level / 2))
     real = 1.0
     for _ in range(3):
@@ -48,9 +54,11 @@ def without_specks(function: torch.Tensor, cell: float) -> torch.Tensor:
     return function
 
 
-def _prominences(heights: torch.Tensor, cut: float, cell: float) -> tuple[Array, Array, Array]:
-    """The voxels above `cut`, the piece of each, and per piece its peak or its pooled height."""
-    ids, count = pieces(heights > cut)
+def _prominences(
+    heights: torch.Tensor, mask: torch.Tensor, cell: float
+) -> tuple[Array, Array, Array]:
+    """The voxels of `mask`, the piece of each, and per piece its peak or its pooled height."""
+    ids, count = pieces(mask)
     inside = np.flatnonzero(ids)
     members, values = ids.ravel()[inside], heights.cpu().numpy().ravel()[inside]
     sizes, peaks = np.bincount(members, minlength=count + 1).clip(1), np.zeros(count + 1, "f")

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope
 from napari_edgerefine.imaging import plateaus
@@ -20,6 +21,10 @@ from napari_edgerefine.imaging.thresholds import multi_otsu
 #: The image is smoothed until its white noise is this share of its range, but by these widths
 #: at least and at most.
 _QUIET, _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.045, 0.7, 3.0
+#: Edges across one axis are taken for at most this many times as wide as those across another.
+_MOST_ELONGATED = 5.0
+#: The edges of thin parts look up to this many times as sharp as the blur is.
+_WIDER = 1.45
 #: Otsu's threshold explains 0.64 of the variance of one normal class; below this it has split one.
 _ONE_CLASS = 0.72
 #: Standard deviations beyond which the voxels of a field are not its background's.
@@ -39,15 +44,16 @@ _GLOW_SCALES = (2.5, 0.85)
 
 @dataclass(frozen=True)
 class Start:
-    """How an image is first divided. Lengths are in smallest voxel sides.
+    """How an image is first divided.
 
-    `edge` is the width of the sharpest edges after `smoothing`. `values` and `cuts` hold once any
-    glow is removed, at the scale `glow`. `unequal` objects each end at half their own height. A
-    `rare` phase is too small for Otsu's threshold to find, and `marked` ones follow the user's own.
+    `edges` are the widths, in voxels, of the sharpest edges after `smoothing`. `values` and `cuts`
+    hold once any glow is removed, at `glow` times that scale. `unequal` objects each end at half
+    their own height. A `rare` phase is too small for Otsu's threshold to find, and `marked` ones
+    follow the user's own.
     """
 
     smoothing: float
-    edge: float
+    edges: tuple[float, ...]
     glow: float | None
     unequal: bool
     values: tuple[float, ...]
@@ -55,9 +61,15 @@ class Start:
     rare: bool = False
     marked: bool = False
 
-    def functions(self, soft: torch.Tensor, sides: Sequence[float]) -> torch.Tensor:
+    def widest_blur(self, sides: Sequence[float]) -> Array:
+        """No blur is much wider than the sharpest edges, though haze would have it so."""
+        own = np.square(self.edges) - np.square(in_voxels(self.smoothing, sides))
+        widest: Array = _WIDER * np.sqrt(own)
+        return widest
+
+    def functions(self, soft: torch.Tensor) -> torch.Tensor:
         """Per interface, a function that is positive above it, for the smoothed image."""
-        edges = in_voxels(self.edge, sides)
+        edges = self.edges
         if not self.unequal:
             return plateaus.level_functions(soft, self.values, self.cuts, edges)
         peaks = local_maximum(soft, [2 * edge + 1 for edge in edges])
@@ -75,36 +87,42 @@ def choose_start(
     noise: float,
     phases: int | None,
     *,
-    blur: float = 0.0,
+    blur: Sequence[float] | None = None,
     glows: bool = True,
 ) -> tuple[Start, torch.Tensor | None]:
     """The start and the image's glow, if it has one. Without `phases`, their number is chosen.
 
-    `noise` is the deviation of the white noise, and `blur` the least width that edges have.
+    `noise` is the deviation of the white noise, and `blur` the least widths that edges have.
     """
     smoothing, soft = _quietened(image, sides, noise)
-    edge = max(_edge_width(soft, smoothing, sides), 1.4 * smoothing, blur)
-    edges = in_voxels(edge, sides)
-    best = plain = _divided(
-        Start(smoothing, edge, None, False, (), ()), soft, measured, sides, phases
-    )
+    edges = tuple(np.maximum(_edge_widths(soft, smoothing, sides), blur or 0.0).tolist())
+    best = plain = _divided(Start(smoothing, edges, None, False, (), ()), soft, measured, phases)
     removed, agreement = None, EdgeAgreement(soft, edges)
     bar = math.nan
     for scale in _GLOW_SCALES if glows else ():
-        background = glow(image, in_voxels(scale * edge, sides))
+        background = glow(image, [scale * edge for edge in edges])
         low, high = sample(background).quantile(soft.new_tensor([0.01, 0.99])).tolist()
         if high - low < _STRONG * (plain.values[-1] - plain.values[0]):
             break
         flattened = soft - background
-        flat = _divided(replace(plain, glow=scale * edge), flattened, measured, sides, phases)
-        labels = (flat.functions(flattened, sides) > 0).sum(0)
+        flat = _divided(replace(plain, glow=scale), flattened, measured, phases)
+        labels = (flat.functions(flattened) > 0).sum(0)
         if not _flattens(soft, flattened, labels, measured, edges):
             continue
+        if flat.rare and _is_steep(plain, soft):  # Only the texture of a large object was left.
+            continue
         if math.isnan(bar):
-            bar = agreement((plain.functions(soft, sides) > 0).sum(0)) + _CLEARLY
+            bar = agreement((plain.functions(soft) > 0).sum(0)) + _CLEARLY
         if (score := agreement(labels)) > bar:
             best, removed, bar = flat, background, score + _CLEARLY
     return best, removed
+
+
+def _is_steep(start: Start, soft: torch.Tensor) -> bool:
+    """Whether an outline climbs at least a quarter as fast as the sharpest edges would."""
+    outline = (soft - start.cuts[0]).abs() < 0.1 * (contrast := start.values[-1] - start.values[0])
+    steepness = sample(slope(soft, start.edges), outline)
+    return bool(steepness.square().sum() > 0.1 * contrast * steepness.sum())
 
 
 def _flattens(
@@ -138,25 +156,35 @@ def _quietened(
         smoothing *= 1.45
 
 
-def _edge_width(soft: torch.Tensor, smoothing: float, sides: Sequence[float]) -> float:
-    """From how much the steepest slopes flatten under further smoothing."""
-    scales, added = in_voxels(1.0, sides), 1.5 * smoothing
-    steep = slope(soft, scales)
-    flatter = slope(softened(soft, in_voxels(added, sides)), scales)
-    # Picked on the flatter field, so as not to pick the noise.
-    steepest = flatter >= (sample(flatter).quantile(0.99) + flatter.max() / 4) / 1.25
-    kept = float((flatter[steepest].sum() / steep[steepest].sum()).nan_to_num()) ** 2
-    return added * math.sqrt(kept / max(1 - kept, 0.02))
+def _edge_widths(soft: torch.Tensor, smoothing: float, sides: Sequence[float]) -> Array:
+    """Per axis and in voxels, from how much the steepest slopes flatten under more smoothing."""
+    widths = []
+    added = [max(width, 0.7) for width in in_voxels(1.5 * smoothing, sides)]
+    for axis, spread in enumerate(added):
+        steep = soft.diff(dim=axis)
+        along = [spread * (other == axis) for other in range(soft.ndim)]
+        flatter = softened(steep, along)
+        steep.mul_(flatter.sign())
+        flatter.abs_()
+        if not flatter.numel():
+            widths.append(np.inf)
+            continue
+        # Picked on the flatter field, so as not to pick the noise.
+        steepest = flatter >= (sample(flatter).quantile(0.99) + flatter.max() / 4) / 1.25
+        kept = float((flatter[steepest].sum() / steep[steepest].sum()).nan_to_num()) ** 2
+        widths.append(spread * math.sqrt(kept / max(1 - kept, 0.02)))
+    lengths = np.multiply(widths, sides)
+    found: Array = lengths.clip(1.4 * smoothing, _MOST_ELONGATED * max(lengths.min(), 1)) / sides
+    return found
 
 
 def _divided(
     start: Start,
     soft: torch.Tensor,
     measured: torch.Tensor | None,
-    sides: Sequence[float],
     phases: int | None,
 ) -> Start:
-    values, edges = sample(soft, measured), in_voxels(start.edge, sides)
+    values, edges = sample(soft, measured), start.edges
     start = replace(start, unequal=False, rare=False)
     if phases != 2:
         peaks = plateaus.plateau_values(soft, measured, edges)
@@ -175,11 +203,11 @@ def _divided(
         return replace(start, values=rare, cuts=(sum(rare) / 2,), rare=True)
     even = replace(start, values=class_values(values, (cut,)), cuts=(cut,))
     floor, scatter = centre_and_scatter(values[values <= cut])
-    low = clear = min(floor + 4 * scatter, cut)
-    for _ in range(4):
+    low, clear = cut, floor + 4 * scatter
+    for _ in range(6):
         low = min(max(clear, floor + FAINTEST * (float(values[values > low].mean()) - floor)), cut)
     uneven = replace(even, unequal=True, cuts=(low,))
-    mask = uneven.functions(soft, sides)[0] > 0
+    mask = uneven.functions(soft)[0] > 0
     top = brightness_if_unequal(soft, mask, floor, edges)
     return even if top is None else replace(uneven, values=(floor, top))
 
@@ -230,12 +258,10 @@ def brightness_if_unequal(
     return floor + float(np.median(heights)) if unequal else None
 
 
-def given_start(
-    start: Start, soft: torch.Tensor, labels: torch.Tensor, sides: Sequence[float]
-) -> Start:
+def given_start(start: Start, soft: torch.Tensor, labels: torch.Tensor) -> Start:
     """A start for phases that the user has marked, with the values that the image has there."""
     values = tuple(float(sample(soft, labels == n).median()) for n in range(int(labels.max()) + 1))
-    edges = in_voxels(start.edge, sides)
+    edges = start.edges
     top = brightness_if_unequal(soft, labels > 0, values[0], edges) if len(values) == 2 else None
     cuts = tuple((low + high) / 2 for low, high in pairwise(values))
     if top is not None:

@@ -12,7 +12,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.noise_law import estimate_noise
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.imaging.appearance import Appearance
-from napari_edgerefine.imaging.cut import WienerCut, noise_cell
+from napari_edgerefine.imaging.cut import WienerCut
 from napari_edgerefine.imaging.filters import filled, sample, softened
 from napari_edgerefine.imaging.glow import glow
 from napari_edgerefine.imaging.shading import Shading
@@ -97,7 +97,7 @@ def survey_steps(
     if background is not None:
         image -= background
     soft = softened(image, in_voxels(look.start.smoothing, picture.sides))
-    functions = look.start.functions(soft, picture.sides)
+    functions = look.start.functions(soft)
     if marked is not None:
         inside = torch.stack([marked > phase for phase in range(len(functions))])
         functions = _as_marked(functions, inside, halved=look.start.unequal)
@@ -108,7 +108,7 @@ def survey_steps(
     seeds = None
     if marked is not None and len(functions) == 1:
         heights = (soft - sample(soft).quantile(1 - marked.float().mean())).abs_().add_(1e-6)
-        seeds = without_specks(torch.where(marked > 0, heights, -heights), noise_cell(look.widths))
+        seeds = without_specks(torch.where(marked > 0, heights, -heights), look.widths)
     del soft, functions
     yield from _rounds(cut, picture, seeds, learn=known is None)
     if (
@@ -120,7 +120,9 @@ def survey_steps(
         cut.transfer = blurs.transfer(picture.widths)
     look = cut.appearance
     if known is None:
-        scatter, uniform = texture(cut, measured if trusted is None else trusted)
+        scatter, uniform = texture(
+            cut, measured if trusted is None else trusted, blind=picture.widths is None
+        )
         look = replace(look, scatter=scatter, uniform=uniform)
     shading = cut.shading
     if background is not None:
@@ -167,22 +169,21 @@ def _first_look(
     """The appearance to start from, and the image's glow."""
     if known is not None:
         scale = known.start.glow
-        return known, None if scale is None else glow(image, in_voxels(scale, picture.sides))
+        return known, None if scale is None else glow(
+            image, [scale * edge for edge in known.start.edges]
+        )
     law = estimate_noise(picture.image, picture.measured)
     white = law.at(units.origin + units.scale) / units.scale
-    least = (
-        0.0 if picture.widths is None else float(np.multiply(picture.widths, picture.sides).min())
-    )
     glows = marked is None and not picture.held
     start, background = choose_start(
-        image, measured, picture.sides, white, picture.phases, blur=least, glows=glows
+        image, measured, picture.sides, white, picture.phases, blur=picture.widths, glows=glows
     )
     if marked is not None:
         soft = softened(image, in_voxels(start.smoothing, picture.sides))
-        start = given_start(start, soft, marked, picture.sides)
+        start = given_start(start, soft, marked)
     extent = float(np.prod(np.multiply(image.shape, picture.sides)) ** (1 / image.ndim))
-    widths = picture.widths or in_voxels(start.edge, picture.sides)
-    broad = max(extent / 8, 8 * start.edge)
+    widths = picture.widths or start.edges
+    broad = max(extent / 8, 8 * float(np.multiply(start.edges, picture.sides).min()))
     return Appearance(units, start, start.values, widths, broad, white), background
 
 
@@ -207,7 +208,7 @@ def _rounds(
             _keep_objects(cut.functions[0], seeds)
         yield Progress(STAGE, done / MOST_ROUNDS)
         after = cut.appearance
-        changes = np.divide((*after.widths, after.contrast), (*before.widths, before.contrast))
+        changes = np.divide(*(np.add((*a.widths, a.contrast), 1e-6) for a in (after, before)))
         if done >= FEWEST_ROUNDS and np.abs(changes - 1).max() < SETTLED:
             break
 

@@ -18,8 +18,13 @@ CORRELATED = 1.4
 _FLAT = 0.03
 
 
-def texture(cut: WienerCut, trusted: torch.Tensor | None) -> tuple[tuple[float, ...], bool]:
-    """Each phase's scatter over the contrast, and whether all of that is white noise."""
+def texture(
+    cut: WienerCut, trusted: torch.Tensor | None, *, blind: bool
+) -> tuple[tuple[float, ...], bool]:
+    """Each phase's scatter over the contrast, and whether all of that is white noise.
+
+    If the blur was fitted `blind`, a phase that is too thin to show its interior is not uniform.
+    """
     look = cut.appearance
     widths = tuple(max(width, 1.0) for width in look.widths)
     inner = slope(cut.predicted, widths) < _FLAT
@@ -38,6 +43,7 @@ def texture(cut: WienerCut, trusted: torch.Tensor | None) -> tuple[tuple[float, 
         members = fields[1] & ((fields[0] - step).abs() < 0.1)
         if int(members.sum()) < 30:
             scatter.append(float(fields[2][(fields[0] - step).abs().argsort()[:300]].std()))
+            uniform &= not blind
             continue
         whole, slow, near, nearest = (float(each[members].std()) for each in fields[2:])
         if 0 < step < 1:  # Where the others meet, the cut may have left a sheath of this phase.

@@ -20,7 +20,7 @@ NARROWEST = 0.25
 _BANDS = 20
 #: The cost, as a share of the explained power, of a factor e between two axes' widths. It decides
 #: only where an axis has no edges across it.
-_ISOTROPY = 3e-4
+_ISOTROPY = 4e-3
 #: A PSF that is further off than this has the wrong shape too.
 _MOST_STRETCH = 2.5
 

@@ -172,12 +172,14 @@ class LinearOperator(Operator):
 class PointSpread:
     """`psf` is None for a Gaussian, and `widths` (σ in voxels) None while they are to be fitted.
 
-    A blur `darkens` the image's border if all beyond it is dark.
+    A blur `darkens` the image's border if all beyond it is dark. Under a `hazy` one, no grey
+    value of the image tells a phase.
     """
 
     psf: Array | None
     widths: tuple[float, ...] | None
     darkens: bool
+    hazy: bool
 
 
 @dataclass(frozen=True)

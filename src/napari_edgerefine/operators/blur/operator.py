@@ -135,6 +135,7 @@ class Blur(ExplicitOperator):
             None if self._is_gaussian() else self.psf,
             None if self._guessed else self.parameters()["sigma"],
             darkens=not all(map(all, self._mirrors)),
+            hazy=not self._is_gaussian() and kernels.is_hazy(self.psf),
         )
 
     def _is_gaussian(self) -> bool:

@@ -88,6 +88,11 @@ def reaches(kernel: Array, share: float) -> list[int]:
     return found
 
 
+def is_hazy(kernel: Array) -> bool:
+    """Whether much of the light lies far outside the core, as in a widefield microscope."""
+    return bool((np.array(reaches(kernel, 0.2)) > 8 * np.array(widths(kernel))).any())
+
+
 def widths(kernel: Array) -> tuple[float, ...]:
     """Per axis, the σ in voxels of a Gaussian with the same width at half the maximum."""
     peak = np.unravel_index(kernel.argmax(), kernel.shape)
@@ -220,7 +225,7 @@ def _fractional_offsets(kernel: Array, measured: bool) -> Array:
     if _asymmetry(kernel) < 1e-3:
         return none
     # A microscope's PSF, known by its haze, is never quite symmetric, even when computed.
-    hazy = (np.array(reaches(kernel, 0.2)) > 8 * sigmas).any()
+    hazy = is_hazy(kernel)
     # A peak this sharp is aliased: only its coarser structure tells where its centre is.
     if (sharp := (sigmas > 0) & (sigmas < 1)).any():
         kernel = ndimage.gaussian_filter(np.pad(kernel, 4), 1.0 * sharp, mode="constant")

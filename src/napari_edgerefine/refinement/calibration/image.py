@@ -1,8 +1,8 @@
-"""The calibration of a blurred image: its flaws, its blur, and what its phases look like."""
+"""The calibration of a blurred image: its blur, and what its phases look like."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,69 +10,54 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.devices import choose_device
 from napari_edgerefine.imaging.appearance import Appearance
-from napari_edgerefine.imaging.filters import local_maximum
-from napari_edgerefine.imaging.flaws import Flaws, find_flaws
-from napari_edgerefine.imaging.specks import touching
+from napari_edgerefine.imaging.counting import count_phases
 from napari_edgerefine.imaging.survey import Picture, Sketch, agree, busiest, survey_steps
-from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.calibration import plain, psf_width
+from napari_edgerefine.refinement.calibration.arguments import Arguments
+from napari_edgerefine.refinement.calibration.inspection import picture_of
+from napari_edgerefine.refinement.calibration.levelled import levelled
+from napari_edgerefine.refinement.calibration.setup import Setup
+from napari_edgerefine.refinement.phases.levels import (
+    Levels,
+    VolumeFractions,
+    given_values,
+)
 
 #: A given blur is first checked on a part of this many voxels. If its phases are uniform and its
 #: edges as given, the whole image needs no survey.
 GLANCE = {2: 2**15, 3: 2**17}
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """A problem without its flawed entries. `region` is False where it says nothing at all."""
-
-    problem: Problem
-    flaws: Flaws
-    region: Array | None
-
-
-def inspect(problem: Problem) -> Inspection:
-    spread = problem.operator.point_spread()
-    assert spread is not None
-    image, mask = problem.data, problem.mask
-    if mask is not None:
-        image = np.where(mask, image, image[mask].mean())
-    # Without blur, a lone pixel may well be an object.
-    flaws = find_flaws(image, mask, blurred=spread.widths is None or min(spread.widths[-2:]) > 0.5)
-    for flags in (flaws.padding, flaws.outliers):
-        if flags is not None:
-            mask = ~flags if mask is None else mask & ~flags
-    if mask is None:
-        return Inspection(problem, flaws, None)
-    # The blur bridges narrow gaps.
-    reaches = [max(1.5 * width, 2) for width in spread.widths or (0.0,) * mask.ndim]
-    measured = torch.from_numpy(np.ascontiguousarray(mask))
-    unseen = touching(~measured, ~local_maximum(measured, reaches)).numpy()
-    clean = problem if mask is problem.mask else problem.replace(mask=mask)
-    return Inspection(clean, flaws, ~unseen if unseen.any() else None)
+def image_setup_steps(given: Arguments) -> Job[Setup]:
+    """Uniform phases under white noise get the plain model, and all others a sketch."""
+    known = None if given.known is None else given.known.appearance
+    picture = _with_phases(picture_of(given.problem, given.saturated), given)
+    look, sketch = yield from portion(_sketch_steps(picture, given.device, known), 0.0, 0.4)
+    if sketch is not None and known is None:
+        given = _divided_as(given, sketch, picture)
+    # One who gives the noise level has said what the noise is.
+    if not given.method.takes_sketch or given.problem.noise is not None:
+        sketch = None
+    if sketch is None or (look.uniform and known is None):
+        setup = yield from portion(plain.setup_steps(given, look, picture.widths), 0.4, 1.0)
+        if sketch is None:
+            return setup
+        candidate = yield from portion(setup.sharpened(given.method), 0.6, 1.0)
+        if plain.suffices(setup, candidate, sketch):
+            return setup
+    setup = levelled(given.blurred_by(look.widths).set_up(), sketch)
+    return replace(setup, notes=psf_width.blur_notes(setup.problem, picture.widths))
 
 
-def picture_of(problem: Problem, saturated: Array | None = None) -> Picture:
-    spread = problem.operator.point_spread()
-    assert spread is not None
-    image = problem.data
-    if spread.darkens:  # The survey takes the object to go on beyond the border.
-        image = image / problem.operator(np.ones(problem.shape, np.float32)).clip(0.05)
-    trusted = None
-    if saturated is not None and saturated.mean() > 0.01:
-        trusted = ~saturated if problem.mask is None else ~saturated & problem.mask
-    sides = tuple(side / min(problem.spacing) for side in problem.spacing)
-    return Picture(image, problem.mask, sides, spread.psf, spread.widths, trusted=trusted)
-
-
-def sketch_steps(
+def _sketch_steps(
     picture: Picture, device: str, known: Appearance | None = None
 ) -> Job[tuple[Appearance, Sketch | None]]:
     """The image's appearance, and its sketch unless a glance has found it plain."""
     where = choose_device(device, lambda place: torch.ones(2, device=place).sum().cpu())
     done, most = 0.0, GLANCE[picture.image.ndim]
-    plain = known is None and picture.marked is None and picture.phases is not None
-    if plain and picture.widths is not None and picture.image.size > 3 * most:
+    simple = known is None and picture.marked is None and picture.phases is not None
+    if simple and picture.widths is not None and picture.image.size > 3 * most:
         done = 0.2
         part = picture.cropped(busiest(picture, most))
         look = (yield from portion(survey_steps(part, where), 0.0, done)).appearance
@@ -80,3 +65,48 @@ def sketch_steps(
             return look, None
     sketch = yield from portion(survey_steps(picture, where, known), done, 1.0)
     return sketch.appearance, sketch
+
+
+def _with_phases(picture: Picture, given: Arguments) -> Picture:
+    """With their number, the user's thresholds as marks, and the fixed values."""
+    known, levels = given.known, given.levels
+    if known is not None:
+        assert known.appearance is not None
+        marks = known.thresholds if known.appearance.start.marked else None
+        return replace(picture, marked=None if marks is None else _marked(given.smooth, marks))
+    if given.counts_phases:
+        if given.threshold == "auto":
+            return replace(picture, phases=None)
+        given = replace(given, levels=(levels := count_phases(given.smooth, given.problem.spacing)))
+    count = len(levels.values if isinstance(levels, Levels) else given_values(levels))
+    given.method.check_phases(count)
+    picture = replace(picture, phases=count)
+    fixed = getattr(given.method, "fixed_phases", ())
+    automatic = isinstance(given.threshold, str) and given.threshold == "auto"
+    if automatic and not fixed:
+        return picture
+    setup = given.set_up()
+    gain, offset = setup.task.objective.misfit.nuisances[0].affine()
+    held = {phase: offset + gain * setup.levels.values[phase] for phase in fixed}
+    marked = _marked(given.smooth, setup.levels.thresholds)
+    seen = np.bincount(marked[picture.measured].ravel(), minlength=count).all()
+    return replace(picture, held=held, marked=marked if seen and not automatic else None)
+
+
+def _marked(smooth: Array, thresholds: tuple[float, ...]) -> Array:
+    return np.digitize(smooth, thresholds, right=True).astype(np.uint8)
+
+
+def _divided_as(given: Arguments, sketch: Sketch, picture: Picture) -> Arguments:
+    """With the sketch's phases where Otsu's threshold of the start would not find them."""
+    start = sketch.appearance.start
+    if given.counts_phases:
+        given = replace(given, levels=len(start.values))
+    raw = picture.widths is None or not sketch.appearance.uniform
+    if picture.marked is not None or isinstance(given.levels, Levels) or not (start.rare or raw):
+        return given
+    counts = np.bincount(sketch.first.cpu().numpy().ravel(), minlength=len(start.values))
+    open_values = not any(value is not None for value in given_values(given.levels))
+    if not (counts.all() and open_values):
+        return given
+    return replace(given, threshold=VolumeFractions((counts / counts.sum()).tolist()))

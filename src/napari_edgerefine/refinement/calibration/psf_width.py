@@ -13,10 +13,11 @@ from napari_edgerefine.imaging.survey import busiest, survey_steps
 from napari_edgerefine.operators.blur.operator import Blur, Boundary
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
-from napari_edgerefine.refinement.calibration.image import inspect, picture_of
+from napari_edgerefine.refinement.calibration.inspection import inspect, picture_of
 from napari_edgerefine.refinement.calibration.setup import set_up
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, given_values
+from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 #: The survey, and the level set after it, see the busiest block of at most this many voxels.
@@ -94,3 +95,19 @@ def polished(problem: Problem, phases: int) -> Job[tuple[float, ...]]:
     before, at, after = (misfits[best + step] for step in (-1, 0, 1))
     shift = (before - after) / max(2 * (before + after - 2 * at), 4 * DECISIVE)
     return tuple((widths * RUNG ** (best + np.clip(shift, -0.5, 0.5))).tolist())
+
+
+def blur_notes(problem: Problem, given: tuple[float, ...] | None) -> tuple[Note, ...]:
+    def listed(widths: tuple[float, ...]) -> str:
+        numbers = ", ".join(f"{width:.3g}" for width in np.multiply(widths, problem.spacing))
+        return f"({numbers}) {problem.unit or ''}".strip()
+
+    used = problem.operator.parameters()["sigma"]
+    if given is None:
+        return (
+            Note("parameter", f"A Gaussian blur of σ = {listed(used)} was fitted to the edges."),
+        )
+    if used == given:
+        return ()
+    text = f"The edges call for a blur of σ = {listed(used)}, not the {listed(given)} given"
+    return (Note("parameter", f"{text}, and that was used."),)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.solvers.descent import descend
 from napari_edgerefine.fitting.solvers.quasi_newton import QuasiNewton, Unknown
+from napari_edgerefine.imaging.cut import shares_above
+from napari_edgerefine.imaging.survey import Sketch
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods import tuning
@@ -48,6 +50,8 @@ class PhaseField(PhaseMethod):
         return True
 
     def sharpen(self, task: Task) -> Job[Candidate]:
+        if task.sketch is not None:
+            return (yield from self._from_sketch(task, task.sketch))
         weight = task.penalty_budget() / max(well_energy(task), 1e-6)
         if task.objective.tv:
             weight = min(weight, tuning.STRONGEST * task.objective.tv / steepest_slope(task))
@@ -71,6 +75,16 @@ class PhaseField(PhaseMethod):
             yield from portion(last, 0.5, 1.0)
             field, values = model.result(), model.values
         return nearest_phases(field, values, best)
+
+    def _from_sketch(self, task: Task, sketch: Sketch) -> Job[Candidate]:
+        """On a textured image the sketch stands in for the ramp, which would draw a halftone."""
+        objective, values = task.objective, task.value_tensor()
+        start = torch.tensordot(values.diff(), shares_above(sketch.functions)[0], 1)
+        spring = self.strength * tuning.SKETCH_SPRING * float(objective.lipschitz)
+        model = DiffuseInterfaces(objective, start, values, 0 * values, spring)
+        steps = self.steps or tuning.REGULAR_STEPS // 3
+        yield from descend(model, objective.misfit, steps, "Sharpening")
+        return nearest_phases(model.result(), values, 1.0)
 
     def _search(self, task: Task, weight: float, steps: int) -> Job[Candidate]:
         """Under nonlinear physics, the control's fit stands in for the ramp."""

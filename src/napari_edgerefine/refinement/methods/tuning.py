@@ -58,3 +58,6 @@ VALUE_BOOST = 100.0
 STRONGEST = 1.0
 #: The last stage's pull to smooth interfaces, its steps, and how quickly values follow (2.8 dB).
 SPRING, REGULAR_STEPS, FOLLOW = 12.0, 60, 0.15
+#: On a textured image: the phase field's spring, over the data's largest curvature. A stiffer one
+#: rounds fine structure, and under a weaker one texture pulls voxels off their phase.
+SKETCH_SPRING = 0.1
