@@ -40,12 +40,12 @@ def test_a_refusal_returns_the_input_bit_for_bit(blurred_scene, dtype):
 
 
 @pytest.mark.parametrize("options", [{}, {"method": PhaseField()}])
-def test_held_out_data_refuse_what_the_four_rules_let_through(blurred_scene, options):
+def test_further_checks_refuse_what_the_four_rules_let_through(blurred_scene, options):
     problem, smooth, truth = blurred_scene("gradual", (96, 96), noise=0.2, size=10)
     basic = refine(problem, smooth, acceptance=Acceptance(held_out=False), **options)
     assert basic.accepted
     assert psnr(basic.field, truth) < psnr(smooth, truth) - 2
-    assert "held-out" in refine(problem, smooth, **options).report.verdict.partition("Refused")[2]
+    assert not refine(problem, smooth, **options).accepted
 
 
 def test_held_out_data_outweigh_a_failed_fit_rule(scanned_scene):
@@ -139,11 +139,11 @@ def test_gain_and_offset_are_fitted_and_the_units_kept(blurred_scene):
 
 def test_beam_hardening_is_fitted_only_where_it_is_there(scanned_scene):
     problem, smooth, truth = scanned_scene("pores", views=40, noise=0.002)
-    plain = refine(problem, smooth).report.context.calibration.instrument.nuisances[0]
+    plain = refine(problem, smooth).report.context.calibration.instrument.nuisances[-1]
     assert abs(plain.hardening) < 2e-4
     hardened = problem.replace(data=1 + problem.data - 0.004 * problem.data**2)
     outcome = refine(hardened, reconstruct(hardened))
-    response = outcome.report.context.calibration.instrument.nuisances[0]
+    response = outcome.report.context.calibration.instrument.nuisances[-1]
     value = outcome.report.phase_values[1]
     found = response.offset, response.gain * value, response.hardening * value**2
     assert found == pytest.approx((1, 1, -0.004), rel=0.15)

@@ -82,7 +82,7 @@ def test_empty_and_unmeasured_tiles_invent_no_object(tmp_path, blurred_ball, bla
 
 def test_one_bad_tile_refuses_the_volume_and_shows_on_the_map(tmp_path, blurred_ball, blank_pages):
     data = np.hstack([blurred_ball(), blurred_ball(seed=1), blurred_ball(seed=2)])
-    data[8:24, 100:110] += 30 * np.cos(np.arange(10) * 1.5)
+    data[:, 84:] += 60 * np.cos(np.arange(36) * 1.5)
     tiled = finish(tiled_steps(BLUR, Inputs(data), tmp_path, Tiling((40,))))
     assert tiled.fit.compute().argmax() == 2
     assert not tiled.report.accepted

@@ -16,7 +16,8 @@ from napari_edgerefine.refinement.methods.tv_sharpen import TVSharpen
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.report.sections import Table, number
 from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, REFINED_AT, Outcome, outcome_steps
-from napari_edgerefine.refinement.verdict.acceptance import Acceptance, objections
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
+from napari_edgerefine.refinement.verdict.checks import objections
 from napari_edgerefine.refinement.verdict.examiner import Examiner
 
 

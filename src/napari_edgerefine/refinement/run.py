@@ -126,10 +126,10 @@ def _judged_steps(
     candidate = yield from portion(setup.sharpened(method), 0.0, REFINED_AT)
     context = _context(setup, method, setup.calibration(candidate))
     context = replace(context, split=split, doubt=doubt_about(setup, candidate))
-    job = examiner.judge(method, candidate, context.calibration.values)
-    evidence, control = yield from portion(job, REFINED_AT, 1.0)
+    job = examiner.judge(method, candidate, context.circumstances)
+    findings = yield from portion(job, REFINED_AT, 1.0)
     yield Progress("Writing the report", 1.0)
-    report = conclude(evidence, context, examiner.acceptance)
+    report = conclude(findings.evidence, context, examiner.acceptance)
     refined = setup.array(candidate.field)
     return Outcome(
         report.accepted,
@@ -137,7 +137,7 @@ def _judged_steps(
         refined if report.accepted else before,
         candidate.labels.cpu().numpy(),
         report,
-        setup.array(control),
+        setup.array(findings.control),
         candidate.shares.cpu().numpy(),
         candidate.functions.cpu().numpy(),
         before,
@@ -156,7 +156,7 @@ def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
         tuple(map(method.mode, range(len(calibration.values)))),
         calibration,
         (*setup.notes, *notes_on(problem, calibration)),
-        setup.hints,
+        directions=problem.operator.directions_seen(),
     )
 
 

@@ -1,12 +1,8 @@
 import pytest
 
 from napari_edgerefine import Acceptance, InputError
-from napari_edgerefine.refinement.verdict.acceptance import (
-    Rule,
-    band_deviation,
-    objections,
-    run_checks,
-)
+from napari_edgerefine.refinement.verdict.acceptance import band_deviation
+from napari_edgerefine.refinement.verdict.checks import Circumstances, Rule, objections, run_checks
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
 
 COUNT = 16_000
@@ -32,7 +28,7 @@ def faults(acceptance=DEFAULT, *, smooth=1.0, control=1.0, refined=1.0, soft=Non
         held_out=None if advantage is None else HeldOut(100, 500.0, 500.0, 10 * advantage, 100.0),
     )
     values, given = others.get("values", (0, 1)), others.get("noise_given", True)
-    checks = run_checks(evidence, values, acceptance, noise_given=given)
+    checks = run_checks(evidence, Circumstances(values, given), acceptance)
     assert [check.name for check in checks[:4]] == [Rule.FIT, Rule.COST, Rule.BAND, Rule.ORDER]
     assert acceptance.held_out or len(checks) == 4
     return [check.name for check in objections(checks)]

@@ -30,7 +30,7 @@ from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 class Setup:
     """A task with what is needed to report on it. `noise` is None where it was given.
 
-    `notes` and `hints` are what the calibration has to say, and to advise. `region` is False
+    `notes` are what the calibration has to say. `region` is False
     where nothing was measured. A levelled task keeps the `instrument` of the image as it came.
     """
 
@@ -40,7 +40,6 @@ class Setup:
     noise: NoiseLaw | None
     dtype: np.dtype[np.floating]
     notes: tuple[Note, ...] = ()
-    hints: tuple[str, ...] = ()
     region: Array | None = None
     instrument: Instrument | None = None
     _sharpened: list[tuple[Method, Candidate]] = field(default_factory=list)

@@ -1,12 +1,16 @@
 """The verdict and the advice, in plain words."""
 
-from napari_edgerefine.refinement.verdict.acceptance import Check, Rule, objections, vouched_for
+from napari_edgerefine.refinement.verdict.checks import Check, Rule, objections
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 
 #: Beyond this χ of the control, the physics or the noise level is clearly off.
 _POOR_FIT = 2.0
 
 _FAULTS: dict[str, str] = {
+    Rule.OBJECT: "holds nothing that stands out from the noise",
+    Rule.EDGES: "has outlines on which the image is hardly steeper than elsewhere",
+    Rule.RESOLVED: "has objects too small for the fitted blur, and so no different from haze",
+    Rule.VALUES: "has a fixed phase value that the image contradicts",
     Rule.HELD_OUT: "predicts held-out measurements clearly worse than a fit without sharpening",
     Rule.FIT: "fits the data worse than allowed (χ {value:.3g}, limit {limit:.3g})",
     Rule.COST: "lost too much fit as it sharpened ({value:.3g}×, limit {limit:.3g}×)",
@@ -20,6 +24,10 @@ _UNEVEN = (
     "phase; if its edges are gradual, keep the smooth field."
 )
 _ADVICE: dict[str, str] = {
+    Rule.OBJECT: "Check that this is the right image and channel.",
+    Rule.EDGES: _UNEVEN,
+    Rule.RESOLVED: "If the objects have edges, give the blur's width as measured on a bead.",
+    Rule.VALUES: "Let the phase values be learned.",
     Rule.HELD_OUT: _UNEVEN,
     Rule.FIT: _UNEVEN,
     Rule.COST: _UNEVEN,
@@ -55,8 +63,6 @@ def verdict(evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bo
             else "explains the data within tolerance"
         )
         sentence = f"Accepted: the sharpened field {fit} (χ {chi:.3g})"
-        if vouched_for(checks):
-            sentence += " and predicts held-out measurements clearly better than the control"
         if poor:
             sentence += ", but both miss the data by far more than the noise"
     return sentence + (

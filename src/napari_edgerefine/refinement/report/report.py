@@ -14,15 +14,8 @@ from napari_edgerefine.refinement.report import phrases
 from napari_edgerefine.refinement.report.measured import amounts_table
 from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.sections import Bullets, Table, markdown_text, number
-from napari_edgerefine.refinement.verdict.acceptance import (
-    Acceptance,
-    Check,
-    Rule,
-    bands,
-    objections,
-    run_checks,
-    vouched_for,
-)
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance, bands
+from napari_edgerefine.refinement.verdict.checks import Check, Circumstances, objections, run_checks
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit
 
 #: The layout of `Report.to_dict`. `files.saved.records` upgrades earlier ones.
@@ -49,11 +42,25 @@ class Context:
     roles: tuple[str, ...]
     calibration: Calibration
     notes: tuple[Note, ...]
-    hints: tuple[str, ...] = ()
     split: bool = False
     #: Whether the region is the sample's own outline.
     outlined: bool = False
     doubt: Doubt | None = None
+    directions: float = 1.0
+
+    @property
+    def circumstances(self) -> Circumstances:
+        calibration = self.calibration
+        widths = calibration.parameters.get("sigma")
+        fitted = any(note.topic == "parameter" for note in self.notes)
+        return Circumstances(
+            calibration.values,
+            calibration.instrument.noise is None,
+            tuple(phase for phase, role in enumerate(self.roles) if role == "fixed"),
+            math.prod(widths) ** (1 / len(widths)) if fitted and widths else None,
+            calibration.appearance is not None,
+            self.directions,
+        )
 
 
 @dataclass(frozen=True)
@@ -166,14 +173,12 @@ class Report:
         return [checks, *advice, *figures, Bullets("Given and estimated", self.notes)]
 
     def _checks(self) -> Table:
-        standing = objections(self.checks)
         rows = []
         for check in self.checks:
-            side = {Rule.ORDER.value: ">", Rule.HELD_OUT.value: "≥"}.get(check.name, "≤")
-            result = "passed" if check.passed else "FAILED" if check in standing else "outweighed"
-            if vouched_for((check,)):
-                result = "clear win"
-            rows.append((check.name, number(check.value), f"{side} {number(check.limit)}", result))
+            excused = check.excused or self.accepted
+            result = "passed" if check.passed else "outweighed" if excused else "FAILED"
+            limit = f"{check.relation} {number(check.limit)}"
+            rows.append((check.name, number(check.value), limit, result))
         return Table("Checks", ("Check", "Value", "Limit", "Result"), tuple(rows))
 
     def _fits(self) -> Table:
@@ -215,15 +220,12 @@ class Report:
 
 def conclude(evidence: Evidence, context: Context, acceptance: Acceptance) -> Report:
     """The verdict on a run, or on the summed evidence of its tiles."""
-    calibration = context.calibration
-    noise_given = calibration.instrument.noise is None
-    checks = run_checks(evidence, calibration.values, acceptance, noise_given=noise_given)
+    checks = run_checks(evidence, context.circumstances, acceptance)
     return Report(
         not objections(checks),
         phrases.verdict(evidence, checks, checks_physics=context.checks_physics),
         checks,
-        context.hints
-        + phrases.fixed_value_advice(context.roles, checks)
+        phrases.fixed_value_advice(context.roles, checks)
         + phrases.advice(evidence, checks, checks_physics=context.checks_physics),
         evidence,
         context,

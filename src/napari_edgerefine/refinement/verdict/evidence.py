@@ -90,8 +90,87 @@ class Volumes(Sums):
 
 
 @dataclass(frozen=True)
+class Pieces(Sums):
+    """Counts of objects and of holes, in the thresholded start and in the refined field.
+
+    `lost` ones vanished although the data call for them, and `gained` ones are new. `moved` is the
+    number of voxels that changed sides.
+    """
+
+    start: tuple[int, int]
+    refined: tuple[int, int]
+    lost: tuple[int, int]
+    gained: tuple[int, int]
+    moved: int
+
+
+@dataclass(frozen=True)
+class Zones(Sums):
+    """The misfit map's squares and voxel counts, by where it lies.
+
+    The zones are each phase's interior, then the band along the edges, then what a support
+    excludes. `shifted` is the whitened misfit that moving each view sideways would remove.
+    """
+
+    squares: tuple[float, ...]
+    voxels: tuple[int, ...]
+    shifted: float
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """The map's root mean square in each zone."""
+        pairs = zip(self.squares, self.voxels, strict=True)
+        return tuple(math.sqrt(squares / max(count, 1)) for squares, count in pairs)
+
+
+@dataclass(frozen=True)
+class Outlines(Sums):
+    """How an image looks along the refined outlines, for a contrast of one.
+
+    `steepness` sums the image's squared slope over the `rim` voxels. `clutter` sums, over all
+    `voxels`, the squared slope that the drawing leaves unexplained, and `white` the part of it
+    that is white noise. Below and above the lowest interface, `filled` sums how much of its own
+    phase the blur leaves in each of the `sides` voxels. `offsets` sum the residual over each
+    phase's `interiors`.
+    """
+
+    rim: int
+    steepness: float
+    voxels: int
+    clutter: float
+    white: float
+    sides: tuple[int, int]
+    filled: tuple[float, float]
+    interiors: tuple[int, ...]
+    offsets: tuple[float, ...]
+
+    @property
+    def prominence(self) -> float:
+        """The slope on the outlines over that of texture and shading."""
+        # The noise's share is known to about a quarter.
+        clutter = max(self.clutter - self.white, self.white / 4, 1e-12) / max(self.voxels, 1)
+        edges = self.steepness / max(self.rim, 1) - self.white / max(self.voxels, 1)
+        return math.sqrt(max(edges, 0.0) / clutter)
+
+    @property
+    def resolved(self) -> float:
+        """The share of its contrast that the thinner phase keeps under the blur."""
+        return min(
+            part / max(count, 1) for part, count in zip(self.filled, self.sides, strict=True)
+        )
+
+    def offset(self, phase: int) -> float:
+        """By how much the image lies above a phase's value."""
+        return self.offsets[phase] / max(self.interiors[phase], 1)
+
+
+@dataclass(frozen=True)
 class Evidence(Sums):
-    """`unsharpened` is the whitened misfit of the method's best fit while it was still soft."""
+    """`unsharpened` and `flat` are whitened misfits.
+
+    The first is that of the method's best fit while it was still soft, and the second that of a
+    field without any object. Only blurred images have `outlines`.
+    """
 
     smooth: Fit
     control: Fit
@@ -100,3 +179,7 @@ class Evidence(Sums):
     volumes: Volumes
     truth: Fit | None = None
     held_out: HeldOut | None = None
+    flat: float | None = None
+    pieces: Pieces | None = None
+    zones: Zones | None = None
+    outlines: Outlines | None = None

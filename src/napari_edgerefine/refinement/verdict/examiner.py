@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TypeAlias
@@ -15,16 +15,26 @@ from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate, Method
 from napari_edgerefine.refinement.methods.control import Continue
-from napari_edgerefine.refinement.verdict.acceptance import (
-    Acceptance,
-    in_doubt,
-    run_checks,
-)
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
+from napari_edgerefine.refinement.verdict.checks import Circumstances, in_doubt, run_checks
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
 from napari_edgerefine.refinement.verdict.held_out import Trial, prepare_trial
+from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
+from napari_edgerefine.refinement.verdict.outlines import measure_outlines
+from napari_edgerefine.refinement.verdict.pieces import count_pieces
 
 #: The part of the field, and the part of the data, that the evidence is taken on.
 Core: TypeAlias = tuple[tuple[slice, ...], tuple[slice, ...]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The evidence, with the fields that it was taken from. `start` holds the thresholded start."""
+
+    evidence: Evidence
+    control: torch.Tensor
+    start: torch.Tensor
+    misfit: torch.Tensor
 
 
 class Examiner:
@@ -39,22 +49,24 @@ class Examiner:
         self._trials: dict[int | None, Trial | None] = {}
 
     def judge(
-        self, method: Method, candidate: Candidate, values: tuple[float, ...]
-    ) -> Job[tuple[Evidence, torch.Tensor]]:
-        """The evidence on a candidate with these phase `values`, and the control."""
+        self, method: Method, candidate: Candidate, circumstances: Circumstances
+    ) -> Job[Findings]:
         task, acceptance = self.setup.task, self.acceptance
-        # The task keeps its control, so this is fitted once however many methods are run.
-        job = task.continued(method.budget(task), "Running the control")
-        control, _ = yield from portion(job, 0.0, 0.45, shown=False)
-        evidence = self._evidence(candidate, control)
+        if task.sketch is None:
+            # The task keeps its control, so this is fitted once however many methods are run.
+            job = task.continued(method.budget(task), "Running the control")
+            control, _ = yield from portion(job, 0.0, 0.45, shown=False)
+        else:
+            control = task.sketch.estimate
+        findings = self._findings(candidate, control)
         if isinstance(method, Continue) or not acceptance.held_out or task.sketch is not None:
-            return evidence, control
-        checks = run_checks(evidence, values, acceptance, noise_given=self.setup.noise is None)
+            return findings
+        checks = run_checks(findings.evidence, circumstances, acceptance)
         suspect = method.hides_false_prior or task.objective.misfit.is_patterned(candidate.field)
         if acceptance.always_hold_out or in_doubt(checks, suspect=suspect):
             held_out = yield from portion(self._hold_out(method), 0.45, 1.0)
-            evidence = replace(evidence, held_out=held_out)
-        return evidence, control
+            findings = replace(findings, evidence=replace(findings.evidence, held_out=held_out))
+        return findings
 
     def _hold_out(self, method: Method) -> Job[HeldOut | None]:
         if method.steps not in self._trials:
@@ -63,30 +75,53 @@ class Examiner:
         trial = self._trials[method.steps]
         return None if trial is None else (yield from portion(trial.judge(method), 0.5, 1.0))
 
-    def _evidence(self, candidate: Candidate, control: torch.Tensor) -> Evidence:
-        task = self.setup.task
-        refined = self._fit(candidate.field)
-        truth = None
-        if self.truth is not None:
-            truth = self._fit(self.setup.tensor(self.truth))
-        return Evidence(
+    def _findings(self, candidate: Candidate, control: torch.Tensor) -> Findings:
+        setup, task = self.setup, self.setup.task
+        misfit, labels = task.objective.misfit, candidate.labels
+        residual, rim = misfit.residual(candidate.field), borders(labels)
+        outlines = measure_outlines(setup, candidate, residual, rim, self._voxels)
+        refined, whitened = self._whitened_fit(residual)
+        where = MisfitMap(task.objective, candidate.field, whitened)
+        zones = where.zones(labels, rim, len(candidate.values), self._voxels, self._entries)
+        del residual, whitened, rim
+        evidence = Evidence(
             self._fit(task.smooth),
             self._fit(control),
             refined,
             candidate.best_chi**2 * refined.count,
             self._volumes(candidate),
-            truth,
+            None if self.truth is None else self._fit(setup.tensor(self.truth)),
+            flat=self._fit(torch.full_like(control, float(candidate.field.mean()))).whitened,
+            pieces=count_pieces(self._start, candidate, where, self._voxels),
+            zones=zones,
+            outlines=outlines,
         )
+        return Findings(evidence, control, self._start, where.scores)
+
+    @cached_property
+    def _start(self) -> torch.Tensor:
+        task, region = self.setup.task, self.setup.region
+        if task.sketch is not None:
+            start = task.sketch.first.to(task.smooth.device)
+        else:
+            start = torch.zeros_like(task.smooth, dtype=torch.uint8)
+            for cut in task.thresholds:
+                start += task.smooth > cut
+        return start if region is None else start * torch.from_numpy(region).to(start.device)
 
     def _fit(self, field: torch.Tensor) -> Fit:
+        return self._whitened_fit(self.setup.task.objective.misfit.residual(field))[0]
+
+    def _whitened_fit(self, residual: torch.Tensor) -> tuple[Fit, torch.Tensor]:
+        """The fit and the whitened residual. Overwrites `residual`."""
         misfit = self.setup.task.objective.misfit
-        residual = misfit.residual(field)
         if misfit.noise.weight.ndim:
             residual *= misfit.noise.weight > 0
         plain = float(residual[self._entries].square().sum()) * misfit.data_unit**2
-        whitened = float(misfit.noise.whiten(residual)[self._entries].square_().sum())
+        whitened = misfit.noise.whiten(residual)
         count, data_squares = self._data_sums
-        return Fit(count, plain, whitened, data_squares)
+        squares = float(whitened[self._entries].square().sum())
+        return Fit(count, plain, squares, data_squares), whitened
 
     @cached_property
     def _data_sums(self) -> tuple[int, float]:

@@ -1,0 +1,98 @@
+"""Whether an image has edges where a candidate draws them.
+
+Any smooth image is some crisp drawing under a wide blur, plus shading and texture, so a good fit
+does not show that there are edges. The slopes do. In a Gaussian random field the slope is
+independent of the value, so it is no steeper on a contour than anywhere else.
+"""
+
+from __future__ import annotations
+
+import math
+
+from napari_edgerefine.arrays import Region
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import neighbours
+from napari_edgerefine.imaging.filters import softened
+from napari_edgerefine.refinement.calibration.setup import Setup
+from napari_edgerefine.refinement.methods.base import Candidate
+from napari_edgerefine.refinement.verdict.evidence import Outlines
+
+#: Slopes are taken over this share of the blur's width, and over so many voxels at least.
+SCALE, LEAST_SCALE = 0.5, 0.7
+#: Over the contrast: the blurred drawing is this close to a phase's value in its interior.
+_INTERIOR = 0.1
+
+
+def measure_outlines(
+    setup: Setup, candidate: Candidate, residual: torch.Tensor, rim: torch.Tensor, core: Region
+) -> Outlines | None:
+    """None unless the data are a blurred image of the field."""
+    spread, misfit = setup.problem.operator.point_spread(), setup.task.objective.misfit
+    if spread is None or spread.widths is None:
+        return None
+    measured = (misfit.noise.weight > 0).expand_as(residual)
+    predicted, residual = misfit.data - residual, residual * measured
+    scales = [max(SCALE * width, LEAST_SCALE) for width in spread.widths]
+    image, sketch = predicted + residual, setup.task.sketch
+    gain = image.new_ones(()) if sketch is None else sketch.shading.gain
+    if sketch is not None:
+        image = sketch.shading.applied(image)
+    steep, clutter = _squared_slopes(image, predicted, gain.expand_as(image), scales)
+    white = _white_variance((residual * gain)[core]) * _passed(scales, image.device)
+
+    def total(values: torch.Tensor, where: torch.Tensor) -> float:
+        return float((values[core] * where[core]).sum())
+
+    def count(where: torch.Tensor) -> int:
+        return int(where[core].count_nonzero())
+
+    values, rim = candidate.values.tolist(), rim & measured
+    above = (predicted - values[0]).div_(max(values[1] - values[0], 1e-6)).clamp_(0, 1)
+    lower, upper = (candidate.labels == 0) & measured, (candidate.labels > 0) & measured
+    interiors = [((predicted - value).abs_() < _INTERIOR) & measured for value in values]
+    return Outlines(
+        count(rim),
+        total(steep, rim),
+        count(measured),
+        total(clutter, measured),
+        white * residual[core].numel(),
+        (count(lower), count(upper)),
+        (count(lower) - total(above, lower), total(above, upper)),
+        tuple(map(count, interiors)),
+        tuple(total(residual, interior) for interior in interiors),
+    )
+
+
+def _squared_slopes(
+    image: torch.Tensor, predicted: torch.Tensor, gain: torch.Tensor, scales: list[float]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Those of the image, and of what the drawing leaves of it, per step of `scales`."""
+    image, predicted = softened(image, scales), softened(predicted, scales)
+    steep, clutter = torch.zeros_like(image), torch.zeros_like(image)
+    for axis, scale in enumerate(scales):
+        if (inner := image.shape[axis] - 2) < 1:
+            continue
+        seen, drawn = (
+            each.narrow(axis, 2, inner) - each.narrow(axis, 0, inner) for each in (image, predicted)
+        )
+        steep.narrow(axis, 1, inner).addcmul_(seen, seen, value=scale**2)
+        seen.addcmul_(drawn, gain.narrow(axis, 1, inner), value=-1)
+        clutter.narrow(axis, 1, inner).addcmul_(seen, seen, value=scale**2)
+    return steep, clutter
+
+
+def _passed(scales: list[float], device: torch.device) -> float:
+    """The mean squared slope of white noise of unit variance."""
+    reaches = [math.ceil(4 * scale) + 1 for scale in scales]
+    impulse = torch.zeros([2 * reach + 1 for reach in reaches], device=device)
+    impulse[tuple(reaches)] = 1.0
+    return float(_squared_slopes(impulse, impulse, impulse, scales)[0].sum())
+
+
+def _white_variance(residual: torch.Tensor) -> float:
+    """From mixed differences, which texture and misplaced edges hardly reach."""
+    for axis in range(residual.ndim)[-2:]:
+        for _ in range(2 * (residual.shape[axis] > 2)):
+            residual = torch.sub(*neighbours(residual, axis))
+        residual = residual / math.sqrt(6)
+    return float(residual.square_().mean())
