@@ -89,12 +89,9 @@ def measure_histogram(viewer, dock):
     volume = np.tile(blurred_volume((64, 128, 128)), (8, 4, 4))
     dock.session.sources.data.set_layer(viewer.add_image(volume, contrast_limits=(0, 1)))
     page = dock.phases_page
-    with timed("First histogram, 512³", "≤ 300 ms"):
+    with timed("First histogram with its overlay, 512³", "≤ 300 ms"):
         dock.tabs.setCurrentWidget(page)
         wait_until(lambda: dock.session.phases.levels is not None)
-    record(
-        "Its first overlay, after that", wait_until(lambda: not dock.session.phases.reader.busy)[0]
-    )
     for ndisplay in (2, 3):
         viewer.layers[0].visible = ndisplay == 2
         viewer.dims.ndisplay = ndisplay

@@ -28,15 +28,15 @@ class PartEditor(QWidget):
             "The level of the pyramid to work on.",
         )
         self.level.currentIndexChanged.connect(self._edited)
-        if len(shapes) > 1:
-            rows.append(row(text_label("Level"), self.level))
+        levels = row(text_label("Level"), self.level)
         self.region = narrow(QLineEdit())
         self.region.setPlaceholderText("region: all")
         self.region.setToolTip(
             "The part to use, as start:stop or start:stop:step per axis: 0:32, ::2, :"
         )
         self.region.textChanged.connect(self._edited)
-        column(*rows, self.region, parent=self)
+        column(*rows, levels, self.region, parent=self)
+        levels.setVisible(len(shapes) > 1)
 
     def show_part(self) -> None:
         part = self._choice.part
