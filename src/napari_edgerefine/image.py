@@ -21,6 +21,8 @@ def refine_image_steps(
     levels: LevelsChoice = "auto",
     threshold: ThresholdChoice = "auto",
     *,
+    labels: ArrayLike | None = None,
+    background: int | None = None,
     split: bool = False,
     region: RegionChoice = None,
     device: str = "auto",
@@ -39,6 +41,9 @@ def refine_image_steps(
         The number of phases, "auto" to have it chosen, or their values.
     threshold
         A grey value that marks the objects to keep, or any other choice of `estimate_levels`.
+    labels, background
+        Instance labels whose outlines are refined and whose ids are kept in `outcome.objects`, and
+        the value among them that is no object, if that is not 0.
     split
         Divide touching objects at their necks, in `outcome.objects`.
     region
@@ -52,6 +57,8 @@ def refine_image_steps(
         start,
         levels=levels,
         threshold=threshold,
+        labels=labels,
+        background=background,
         split=split,
         region=region,
         device=device,

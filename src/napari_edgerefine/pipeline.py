@@ -50,7 +50,9 @@ def problem_of(settings: Settings, inputs: Inputs) -> Problem:
 def run_steps(settings: Settings, inputs: Inputs) -> Job[Run]:
     """Refine `inputs.smooth`, making a smooth start first if there is none."""
     problem = problem_of(settings, inputs)
-    job = refined_steps(settings, problem, inputs.smooth, inputs.truth, region=inputs.region)
+    job = refined_steps(
+        settings, problem, inputs.smooth, inputs.truth, labels=inputs.labels, region=inputs.region
+    )
     smooth, outcome = yield from job
     return Run(settings, replace(inputs, smooth=smooth), outcome)
 
@@ -61,6 +63,7 @@ def refined_steps(
     smooth: Array | None,
     truth: Array | None = None,
     *,
+    labels: Array | None = None,
     region: Array | None = None,
     known: Calibration | None = None,
     core: Core | None = None,
@@ -83,6 +86,8 @@ def refined_steps(
         threshold=settings.threshold,
         acceptance=settings.acceptance,
         truth=truth,
+        labels=labels,
+        background=settings.background,
         split=settings.split,
         region=settings.region if region is None else region,
         device=settings.device,

@@ -50,6 +50,7 @@ class Inputs(Setting):
     sources: Mapping[str, str] = field(default_factory=dict)
     view: Mapping[str, Any] = field(default_factory=dict)
     region: Array | None = None
+    labels: Array | None = None
 
 
 def options_from(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
@@ -141,6 +142,7 @@ class Settings(pydantic.BaseModel):
         Annotated[int, Field(ge=2, le=MOST_PHASES)] | tuple[float | None, ...] | Literal["auto"]
     ) = 2
     threshold: _Rule | float | tuple[float, ...] | _Fractions = "auto"
+    background: int | None = None
     split: bool = False
     region: Literal["sample"] | None = None
     noise: _Positive | None = None

@@ -11,8 +11,8 @@ import numpy as np
 from napari_edgerefine.arrays import Array, Region
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.measures.amounts import amounts_in
-from napari_edgerefine.measures.extent import Extent
-from napari_edgerefine.measures.instances import objects_of, pores_of
+from napari_edgerefine.measures.extent import Extent, grown
+from napari_edgerefine.measures.instances import numbered, objects_of, pores_of
 from napari_edgerefine.measures.objects import Columns, columns_of, tally
 from napari_edgerefine.refinement.phases.interfaces import enlarged_labels
 from napari_edgerefine.refinement.report.report import Report
@@ -69,9 +69,25 @@ class Outcome:
         """
         if phase is not None:
             self.require_phase(phase)
-        columns = self._pore_columns if phase == 0 else self._object_columns
+        pores = phase == 0 and not self.report.context.dark
+        columns = self._pore_columns if pores else self._object_columns
         rows = np.flatnonzero((columns["phase"] == phase) | (phase is None))
         return {name: column[rows] for name, column in columns.items()}
+
+    def redrawn(self, ids: Array, exact: Array | None = None) -> Outcome:
+        """With these objects. Where they differ, or are `exact`, voxels are whole again."""
+        dark, objects = self.report.context.dark, ids > 0
+        labels = np.where(objects, 0 if dark else _phases_of(ids, self), 1 * dark).astype(np.uint8)
+        if self.region is not None:
+            labels = np.where(self.region, labels, self.labels)
+        changed = labels != self.labels
+        whole = grown(changed if exact is None else changed | exact)
+        shares, functions = self.shares.copy(), self.level_functions.copy()
+        phases = np.arange(len(shares))[:, None]
+        shares[:, whole] = labels[whole] == phases
+        functions[:, whole] = (labels[whole] > phases[:-1]) - 0.5
+        ids = ids if self.region is None else ids * self.region
+        return replace(self, labels=labels, shares=shares, level_functions=functions, ids=ids)
 
     def require_phase(self, phase: int) -> None:
         if not isinstance(phase, numbers.Integral) or not 0 <= phase < len(self.shares):
@@ -86,7 +102,10 @@ class Outcome:
 
     @cached_property
     def _object_columns(self) -> Columns:
-        return self._columns(self.objects)
+        columns, unsupported = self._columns(self.objects), self.report.context.unsupported
+        if unsupported is not None:
+            columns["supported"] = ~np.isin(columns["object"], unsupported)
+        return columns
 
     @cached_property
     def _pore_columns(self) -> Columns:
@@ -97,3 +116,14 @@ class Outcome:
         context = self.report.context
         sums = tally(self.extent, ids, self.smooth, context.spacing)
         return columns_of(sums, context.spacing, context.doubt)
+
+
+def _phases_of(ids: Array, outcome: Outcome) -> Array | int:
+    """Per voxel, the phase that most of its object had. A new object is of phase 1."""
+    count = len(outcome.shares)
+    if count == 2:
+        return 1
+    present, rows = numbered(ids)
+    votes = np.bincount((rows * count + outcome.labels).ravel(), minlength=len(present) * count)
+    phases: Array = votes.reshape(-1, count)[:, 1:].argmax(1)[rows] + 1
+    return phases

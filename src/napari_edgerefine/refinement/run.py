@@ -15,11 +15,14 @@ from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.doubt import doubt_about
+from napari_edgerefine.refinement.given.adoption import adopted, require_visible
+from napari_edgerefine.refinement.given.labels import checked_ids, weighed
+from napari_edgerefine.refinement.given.start import levels_for, method_for
 from napari_edgerefine.refinement.interest import RegionChoice
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.outcome import Outcome as Outcome
-from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
+from napari_edgerefine.refinement.phases.levels import Levels, LevelsChoice, ThresholdChoice
 from napari_edgerefine.refinement.report.notes import notes_on
 from napari_edgerefine.refinement.report.report import Context, conclude
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
@@ -40,6 +43,8 @@ def refine(
     threshold: ThresholdChoice = "auto",
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    background: int | None = None,
     split: bool = False,
     region: RegionChoice = None,
     device: str = "auto",
@@ -61,6 +66,9 @@ def refine(
         The limits of the verdict.
     truth
         Used only to score the result in the report.
+    labels, background
+        Instance labels whose outlines are refined and whose ids are kept in `outcome.objects`, and
+        the value among them that is no object, if that is not 0.
     split
         Divide touching objects at their necks, in `outcome.objects`.
     region
@@ -76,6 +84,8 @@ def refine(
         threshold=threshold,
         acceptance=acceptance,
         truth=truth,
+        labels=labels,
+        background=background,
         split=split,
         region=region,
         device=device,
@@ -92,6 +102,8 @@ def refine_steps(
     threshold: ThresholdChoice = "auto",
     acceptance: Acceptance = DEFAULT_ACCEPTANCE,
     truth: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    background: int | None = None,
     split: bool = False,
     region: RegionChoice = None,
     device: str = "auto",
@@ -105,10 +117,23 @@ def refine_steps(
     checked = None if truth is None else problem.checked_field(truth, "truth")
     drawn = interest.drawn_region(region, problem)
     problem = interest.looking_at(problem, drawn)
-    job = calibrate_steps(problem, smooth, method, levels, threshold, acceptance, device, known)
+    drawing, marked = None, None
+    phases: LevelsChoice | Levels = levels
+    if labels is not None:
+        yield Progress("Reading the labels", 0.0)
+        ids = checked_ids(labels, problem.shape, background, drawn)
+        drawing = weighed(ids, problem.checked_field(smooth, "smooth field"), problem.spacing)
+        require_visible(drawing)
+        phases, method = levels_for(drawing, levels), method_for(drawing, method, problem)
+        marked = drawing.upper_phase
+    job = calibrate_steps(
+        problem, smooth, method, phases, threshold, acceptance, device, known, marked
+    )
     setup = yield from portion(job, 0.0, REFINED_AT)
     examiner = Examiner(setup, acceptance, checked, core)
     outcome = yield from _judged_steps(examiner, method, smooth, split=split)
+    if drawing is not None:
+        outcome = adopted(outcome, drawing)
     sample = isinstance(region, str)
     outcome = interest.within_sample(outcome) if sample else interest.within(outcome, drawn)
     return _measured(outcome, checked) if core is None else outcome.with_amounts(core[0])

@@ -31,6 +31,8 @@ class Arguments:
     known: Calibration | None
     saturated: Array | None = None
     region: Array | None = None
+    #: The upper phase, where the user's labels give it.
+    drawn: Array | None = None
 
     def set_up(self) -> Setup:
         arguments = {name: value for name, value in vars(self).items() if name != "region"}

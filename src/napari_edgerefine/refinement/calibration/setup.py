@@ -101,6 +101,7 @@ def set_up(
     acceptance: Acceptance,
     known: Calibration | None = None,
     saturated: Array | None = None,
+    drawn: Array | None = None,
 ) -> Setup:
     """Estimate what the arguments leave open, unless that is `known`."""
     start = smooth
@@ -129,6 +130,7 @@ def set_up(
         tuple(map(inside, phases.thresholds)),
         acceptance.fit_tolerance,
         None if known is None else known.feature_sizes,
+        drawn=None if drawn is None else torch.from_numpy(drawn).to(objective.anchor.device),
     )
     return Setup(problem, task, phases, noise, start.dtype)
 

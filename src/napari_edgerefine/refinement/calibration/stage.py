@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.imaging.counting import count_phases
 from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.problem import Problem
@@ -37,6 +38,7 @@ def calibrate_steps(
     acceptance: Acceptance,
     device: str,
     known: Calibration | None = None,
+    drawn: Array | None = None,
 ) -> Job[Setup]:
     """Estimate what the arguments leave open, unless it is `known` from another tile."""
     yield Progress("Preparing", 0.0)
@@ -50,6 +52,7 @@ def calibrate_steps(
         if isinstance(levels, str) and not isinstance(threshold, str):
             levels = _phases_of(threshold)
     given = Arguments(problem, start, method, levels, threshold, device, acceptance, known)
+    given = replace(given, drawn=drawn)
     flaws: tuple[Note, ...] = ()
     if (spread := problem.operator.point_spread()) is not None:
         found = inspect(problem)

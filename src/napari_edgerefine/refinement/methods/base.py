@@ -33,6 +33,8 @@ class Task:
     feature_sizes: tuple[float, ...] | None = None
     #: Set for an image whose phases are not uniform. The objective is then on its levelled form.
     sketch: Sketch | None = None
+    #: The upper phase as the user's labels give it, from which a level set starts.
+    drawn: torch.Tensor | None = None
 
     def value_tensor(self) -> torch.Tensor:
         return self.smooth.new_tensor(self.values)

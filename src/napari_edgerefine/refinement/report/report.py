@@ -46,6 +46,9 @@ class Context:
     #: Whether the region is the sample's own outline.
     outlined: bool = False
     doubt: Doubt | None = None
+    #: Of given labels: the ids that were left as drawn, and whether they mark the lowest phase.
+    unsupported: tuple[int, ...] | None = None
+    dark: bool = False
     directions: float = 1.0
 
     @property

@@ -27,6 +27,13 @@ def level_functions(
     return torch.stack(functions)
 
 
+def as_drawn(functions: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+    """The user's drawing, with the field's own outlines wherever it has one nearby."""
+    soft = smoothed(drawn.float() * 2 - 1, 2)
+    seen = smoothed((functions[0] > 0).float(), 8)
+    return torch.where((seen > 0.05) & (seen < 0.95), (2 * functions + soft) / 3, soft)
+
+
 def first_cuts(
     field: torch.Tensor, values: torch.Tensor, free_phases: tuple[int, ...]
 ) -> list[torch.Tensor]:

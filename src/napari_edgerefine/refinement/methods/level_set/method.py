@@ -142,6 +142,8 @@ class LevelSet(PhaseMethod):
         reached = values.clamp(field.min(), field.max())
         cuts = first_functions.first_cuts(field, reached, self.free_phases)
         functions = first_functions.level_functions(field, reached, cuts)
+        if task.drawn is not None and task.drawn.shape == field.shape:
+            functions = first_functions.as_drawn(functions, task.drawn)
         found = (
             max(first_functions.feature_size(each, objective.scales), 1.0) for each in functions
         )

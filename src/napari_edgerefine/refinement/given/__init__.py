@@ -1,0 +1,1 @@
+"""What the user has drawn: labels to refine, and strokes that correct a result."""
