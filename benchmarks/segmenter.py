@@ -1,9 +1,14 @@
 """A small vessel segmenter, whose mistakes are a real network's and unknown to the repair."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from scipy import ndimage
+from skimage import morphology
 from torch import nn
+
+from napari_edgerefine.topology import shapes
 
 STEPS, CROP = 900, 64
 
@@ -20,6 +25,22 @@ def photograph(label, noise, rng):
     vessels = ndimage.gaussian_filter(clean, 0.8) * contrast * np.exp(0.3 * texture(5))
     background = 0.05 * texture(0.5) + 0.035 * texture(1.5) + 0.06 * texture(5)
     return torch.tensor(vessels + noise * background, dtype=torch.float32)[None]
+
+
+def thin_labels(count, rng):
+    """Procedural vessels that are under 2.5 pixels wide on average."""
+    labels = []
+    while len(labels) < count:
+        label = shapes.vessels((256, 256), rng)
+        if label.sum() < 2.5 * morphology.skeletonize(label).sum():
+            labels.append(label)
+    return labels
+
+
+@cache
+def vessel_segmenter():
+    rng = np.random.default_rng(100)
+    return trained_segmenter(thin_labels(140, rng), rng)
 
 
 def trained_segmenter(labels, rng):

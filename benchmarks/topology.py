@@ -18,8 +18,9 @@ import numpy as np
 from scipy import ndimage, special
 from skimage import metrics, morphology, segmentation
 
-from benchmarks.segmenter import photograph, trained_segmenter
-from napari_edgerefine import topology
+from benchmarks.changes import wrong_changes
+from benchmarks.segmenter import photograph, thin_labels, vessel_segmenter
+from napari_edgerefine import Problem, operators, topology
 from napari_edgerefine.metrics import dice
 from napari_edgerefine.metrics.betti import betti_error, components
 from napari_edgerefine.topology import Perturbation, Training, shapes
@@ -69,10 +70,10 @@ def compare(title, pairs, methods=METHODS):
     for name, method in methods.items():
         masks = [(method(probability), truth) for probability, truth in pairs]
         overlap = np.mean([(dice(*pair), topology.cl_dice(*pair)) for pair in masks], axis=0)
-        errors = np.mean([betti_error(*pair) for pair in masks], axis=0)
+        errors = np.mean([(*betti_error(*p), topology.loop_error(*p)) for p in masks], axis=0)
         rows.append([name, *(f"{x:.4f}" for x in overlap), *(f"{x:.2f}" for x in errors)])
     errors = [f"β{k} error" for k in range(pairs[0][1].ndim)]
-    table(f"{title} (mean of {len(pairs)})", ["", "Dice", "clDice", *errors], rows)
+    table(f"{title} (mean of {len(pairs)})", ["", "Dice", "clDice", *errors, "Loop error"], rows)
 
 
 def tiles(folder):
@@ -94,8 +95,14 @@ def membrane_pairs():
 
 
 def vessel_labels():
+    return [classes > 0 for classes, _ in vessel_classes()]
+
+
+def vessel_classes():
+    """Each label with its voxel size."""
     paths = sorted((DATA / "vessels_3d").glob("*.nii.gz"))
-    return [np.asarray(nibabel.load(path).dataobj).T > 0 for path in paths]
+    files = [nibabel.load(path) for path in paths]
+    return [(np.asarray(file.dataobj).T, file.header.get_zooms()[::-1]) for file in files]
 
 
 def polynomial(label, rng):
@@ -134,17 +141,76 @@ def membranes_2d():
 
 
 def thin_vessels():
-    rng = np.random.default_rng(100)
-    drawn = (shapes.vessels((256, 256), rng) for _ in range(240))
-    thin = [label for label in drawn if label.sum() < 2.5 * morphology.skeletonize(label).sum()]
-    labels, segment = thin[:12], trained_segmenter(thin[12:], rng)
+    rng = np.random.default_rng(101)
+    labels, segment = thin_labels(12, rng), vessel_segmenter()
     for source, maps in {
         "noisy classifier": [noisy_classifier(label, rng) for label in labels],
         "trained segmenter": [segment(photograph(label, 2.4, rng)) for label in labels],
     }.items():
         title = f"Procedural thin vessels, 2-D: {source}"
         compare(title, list(zip(maps, map(without_pinholes, labels), strict=True)))
-        compare(f"{title}, pinholes counted", list(zip(maps, labels, strict=True)))
+
+
+def review_rows(cases, methods):
+    """Mean errors of each method, a function of (map, evidence), over (map, evidence, truth)."""
+    for name, method in methods.items():
+        scores = []
+        for given, evidence, truth in cases:
+            mask = method(given, evidence) > 0.5
+            errors = *betti_error(mask, truth)[:2], topology.loop_error(mask, truth)
+            scores.append([dice(mask, truth), *errors, *wrong_changes(given > 0.5, mask, truth)])
+        overlap, *errors = np.mean(scores, axis=0)
+        yield [name, f"{overlap:.4f}", *(f"{error:.2f}" for error in errors)]
+
+
+REVIEW = ["", "Dice", "β0 error", "β1 error", "Loop error", "Wrong joins", "Wrong removals"]
+BLIND = {"Threshold 0.5": lambda given, _: given, "Repair": lambda given, _: topology.repair(given)}
+
+
+def with_image():
+    """The segmenter was trained on noise from 2 to 4."""
+    rng, segment = np.random.default_rng(102), vessel_segmenter()
+    labels = thin_labels(40, rng)
+    methods = BLIND | {"With the image": lambda given, image: topology.repair(given, image=image)}
+    for noise in (1.2, 2.4):
+        pictures = [photograph(label, noise, rng) for label in labels]
+        cases = [
+            (segment(picture), picture[0].numpy(), without_pinholes(label))
+            for picture, label in zip(pictures, labels, strict=True)
+        ]
+        title = f"Thin vessels, trained segmenter, noise {noise} (mean of {len(cases)})"
+        table(title, REVIEW, review_rows(cases, methods))
+
+
+def with_data():
+    """Chains of rods and walls, damaged alike, and a scan of each from 30 views."""
+    rng, scan = np.random.default_rng(103), operators.ParallelBeam((128, 128), np.arange(30) * 6.0)
+    cases = []
+    for draw in (shapes.membranes, shapes.chains, shapes.arteries) * 4:
+        label = without_pinholes(draw(scan.shape, rng))
+        soft = ndimage.gaussian_filter(label.astype(np.float32), 0.6)
+        settings = Perturbation(seed=int(rng.integers(1000)), locality=0.9, noise=0.1, blobs=0.3)
+        problem = Problem(scan(label) + rng.normal(0, 0.5, scan.data_shape), scan)
+        cases.append((topology.perturb(soft, settings), problem, label))
+    methods = BLIND | {"With the data": lambda given, data: topology.repair(given, problem=data)}
+    table(f"Sparse-view CT (mean of {len(cases)})", REVIEW, review_rows(cases, methods))
+
+
+def classes_3d():
+    rng, rows = np.random.default_rng(104), []
+    for damage in (dropped_slices, boxes_and_specks):
+        kept, total, right = 0, 0, []
+        for classes, spacing in vessel_classes():
+            given = np.where(damage(classes > 0, rng) > 0.5, np.maximum(classes, 1), 0)
+            result = topology.repair(given, spacing=spacing)
+            kept += len(np.intersect1d(result[result > 0], classes))
+            total += len(np.unique(classes[classes > 0]))
+            regrown = (given == 0) & (result > 0) & (classes > 0)
+            right += list(result[regrown] == classes[regrown])
+        rows.append(
+            [damage.__name__.replace("_", " "), f"{kept} of {total}", f"{np.mean(right):.3f}"]
+        )
+    table("Real vessel classes, 3-D", ["", "Classes kept", "Regrown voxels in their class"], rows)
 
 
 def vessels_3d():
@@ -174,14 +240,14 @@ def membranes_3d():
 
 
 def clean_masks():
-    rng = np.random.default_rng(200)
+    rng = np.random.default_rng(201)
     sets = {
         "Real membrane labels, 2-D": membrane_labels("train") + membrane_labels("test"),
         "Real vessel labels, 3-D": vessel_labels(),
     }
-    for shape in ((256, 256), (64, 64, 64)):
-        for kind, draw in shapes.KINDS.items():
-            sets[f"Procedural {kind}, {len(shape)}-D"] = [draw(shape, rng) for _ in range(8)]
+    for kind, draw in shapes.KINDS.items():
+        masks = [draw(shape, rng) for shape in [(192, 192)] * 20 + [(48, 48, 48)] * 10]
+        sets[f"Procedural {kind}, 2-D and 3-D"] = masks
     rows = [
         [name, f"{sum(not any(betti_error(repaired(m), m)) for m in masks)} of {len(masks)}"]
         for name, masks in sets.items()
@@ -243,7 +309,8 @@ def timed(function, *arguments):
     return time.perf_counter() - start, result
 
 
-DEFAULT = (membranes_2d, thin_vessels, vessels_3d, membranes_3d, clean_masks, field)
+SIMULATED = (thin_vessels, with_image, with_data, field)
+DEFAULT = (membranes_2d, vessels_3d, classes_3d, membranes_3d, clean_masks, *SIMULATED)
 PARTS = {part.__name__: part for part in (*DEFAULT, training, slider)}
 
 
@@ -254,7 +321,7 @@ def main():
     if unknown := set(names) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
     for name in names:
-        if DATA.is_dir() or PARTS[name] in (thin_vessels, field, slider):
+        if DATA.is_dir() or PARTS[name] in (*SIMULATED, slider):
             PARTS[name]()
         else:
             print(f"\n{name} is skipped: the reference data (../shared) are absent.")

@@ -215,6 +215,8 @@ def test_repair_takes_channels_as_classes():
         "repair two.tif --classes --out a.npy"
     )
     np.testing.assert_allclose(np.load("a.npy").sum(axis=0), 1, atol=1e-6)
+    edgerefine("repair two.tif --out classes.tif")
+    np.testing.assert_array_equal(read_image("classes.tif").load(), np.load("a.npy").argmax(axis=0))
     assert "several channels" in edgerefine("repair ball.tif --classes --out b.npy", ERROR)
 
 
@@ -266,3 +268,29 @@ def test_a_batch_that_grows_by_a_file_of_the_same_name(folder, blurred_ball):
     np.testing.assert_array_equal(
         [run.inputs.data for run in runs], [blurred_ball(seed=s) for s in (0, 1)]
     )
+
+
+def test_repair_keeps_ids_reads_the_image_and_lists_its_changes(folder):
+    truth = np.zeros((40, 60), np.uint8)
+    truth[18:22] = 1
+    labels = truth + 1
+    labels[18:22, 28:32] = 1
+    image = 9 - truth + np.random.default_rng(0).normal(0, 0.1, truth.shape)
+    np.save("labels.npy", labels), np.save("image.npy", image)
+    assert "background" in edgerefine("repair labels.npy --out a.npy", ERROR)
+    line = "repair labels.npy --background 1 --image image.npy"
+    assert "Changes made: 1." in edgerefine(f"{line} --changes a.csv --out a.npy")
+    np.testing.assert_array_equal(np.load("a.npy"), truth + 1)
+    header, row = (folder / "a.csv").read_text("utf-8-sig").splitlines()
+    assert header == "change,confidence,made,voxels,label,y,x"
+    assert row.split(",")[::2][:3] == ["join", "yes", "2"]
+    assert "Changes made: none." in edgerefine(f"{line} --confidence 1 --out b.npy")
+    np.testing.assert_array_equal(np.load("b.npy"), labels)
+    edgerefine("perturb labels.npy --labels --background 1 --out c.npy")
+    assert set(np.unique(np.load("c.npy"))) == {1, 2}
+
+
+def test_a_saved_run_is_repaired_under_its_physics():
+    edgerefine("refine ball.tif --sigma 0.3 --out run")
+    assert "(1, 0) before, (1, 0) after" in edgerefine("repair run --out ball.ome.tif")
+    assert read_image("ball.ome.tif").spacing == (0.2, 0.2)

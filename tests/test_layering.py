@@ -14,7 +14,7 @@ LAYERS = [
     {"imaging"},
     {"refinement", "reconstruction", "topology"},
     {"samples", "image", "region", "robustness"},
-    {"settings", "files", "pipeline", "batch", "tiling"},
+    {"settings", "files", "pipeline", "repairing", "batch", "tiling"},
     {"widgets", "cli", "commands"},
 ]
 CORE_LAYERS = 6

@@ -131,6 +131,10 @@ def perturb(
     locality: Annotated[float | None, _option("0 loses branches, 1 cuts gaps.", "X")] = None,
     noise: Annotated[float | None, _option("Roughens and grows edges, 0 to 1.", "X")] = None,
     blobs: Annotated[float | None, _option("False blobs, 0 to 1.", "X")] = None,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="Write labels with their ids, and no probabilities.")
+    ] = False,
+    background: Annotated[int | None, _option("The background's label, if not 0.", "N")] = None,
     frame: Frame = None,
     channel: Channel = None,
     overwrite: Overwrite = False,
@@ -157,21 +161,28 @@ def train(
 
 @app.command()
 def repair(
-    probability: Annotated[str, typer.Argument(help="A probability map.")],
+    probability: Annotated[str, typer.Argument(help="A probability map, labels, or a saved run.")],
     out: Annotated[Path, _option("The repaired map, as .ome.tif, .nii.gz or .npy.", "FILE")],
     weights: Annotated[Path | None, _option("Your own weights; else the shipped.", "FILE")] = None,
+    image: Annotated[Text, _option("The image that was segmented.", "FILE")] = None,
+    run: Annotated[
+        Path | None, _option("A saved run, whose data weigh each change.", "DIR")
+    ] = None,
+    background: Annotated[int | None, _option("The background's label, if not 0.", "N")] = None,
+    confidence: Annotated[float, _option("Make the changes above this, 0 to 1.", "X")] = 0.5,
+    changes: Annotated[Path | None, _option("List every change, as .csv.", "FILE")] = None,
     classes: Annotated[
-        bool, typer.Option("--classes", help="Repair every channel as a class; writes .npy.")
+        bool, typer.Option("--classes", help="Repair every channel as a class.")
     ] = False,
     keep_clean: Annotated[
-        bool, typer.Option(help="Change a mask of 0 and 1 only if it has sure faults.")
+        bool, typer.Option(help="Change what the input is sure of only on evidence.")
     ] = True,
     frame: Frame = None,
     channel: Channel = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Repair the topology of a probability map."""
+    """Repair the topology of a segmentation."""
     _run("repair", **locals())
 
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, special
 
+from napari_edgerefine import Problem
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.metrics import dice
 from napari_edgerefine.metrics.betti import betti_error
-from napari_edgerefine.topology import Model, Perturbation, betti, perturb, repair
+from napari_edgerefine.topology import Model, Perturbation, betti, perturb, propose, repair
 from napari_edgerefine.topology.shapes import KINDS, membranes
 
 
@@ -80,15 +82,62 @@ def test_classes_are_repaired_apart_and_still_sum_to_one():
     np.testing.assert_array_equal(overlapping, [repair(first)] * 2)
 
 
+@pytest.mark.parametrize("axis", [0, -1])
+def test_a_softmax_is_found_and_gives_a_class_map(axis):
+    first, second = (np.pad(broken_ring(2), [(0, 0), pad]) for pad in ((0, 64), (64, 0)))
+    scores = np.stack([~first & ~second, first, second, 0 * first, 0 * first], axis=axis)
+    classes = repair(special.softmax(6.0 * scores, axis=axis))
+    assert (classes.shape, classes.dtype) == (first.shape, np.uint8)
+    assert [betti(classes == k) for k in (1, 2, 3)] == [(1, 1), (1, 1), (0, 0)]
+
+
+def test_a_sound_softmax_keeps_its_values_even_where_no_class_reaches_a_half():
+    softmax = np.full((3, 30, 30), 0.02, np.float32)
+    softmax[0] = 0.96
+    softmax[:, 10:20, 5:25] = np.reshape([0.02, 0.96, 0.02], (3, 1, 1))
+    np.testing.assert_allclose(repair(softmax, class_axis=0), softmax, atol=1e-6)
+    softmax[:, 10:20, 5:25] = np.reshape([0.2, 0.45, 0.35], (3, 1, 1))
+    assert (repair(softmax)[11:19, 6:24] == 1).all()
+
+
+def test_a_sheet_in_a_mask_is_no_softmax():
+    sheet = np.zeros((20, 24, 24), bool)
+    sheet[7] = True
+    np.testing.assert_array_equal(repair(sheet), sheet)
+
+
+def test_a_gap_in_thick_structures_is_closed_as_in_thin_ones():
+    thin = ndimage.gaussian_filter(ring(2).astype(float), 0.7)
+    thin[:32, 28:36] *= 0.15
+    thick = ndimage.zoom(thin, 6, order=1)
+    assert betti(thick > 0.5) == (1, 0)
+    proposal = propose(thick, spacing=0.5)
+    assert betti(proposal.labels()) == (1, 1)
+    assert proposal.width == pytest.approx(4.4 * 6 * 0.5, rel=0.25)
+    assert dice(proposal.labels(), ndimage.zoom(ring(2), 6, order=0)) > 0.85
+
+
+def test_a_gap_is_as_long_as_the_voxel_size_says():
+    z, y, x = np.ogrid[:32, -8:8, -8:8]
+    tube = np.where(np.abs(z - 15.5) < 4, 0.02, 0.95) * (np.hypot(y, x) < 2.5) + 0.02
+    near, far = (propose(tube, spacing=(step, 1, 1), keep_clean=False) for step in (1, 8))
+    assert (betti(near.labels())[0], betti(far.labels())[0]) == (1, 2)
+
+
 @pytest.mark.parametrize(
     ("given", "options", "message"),
     [
         (np.linspace(-5, 5, 64).reshape(8, 8), {}, "sigmoid"),
-        (np.arange(64, dtype=np.uint8).reshape(8, 8), {}, "labels > 0"),
+        (np.arange(64, dtype=np.uint8).reshape(8, 8), {}, "full scale"),
         (np.full((8, 8), np.nan), {}, "NaN"),
         (np.zeros((2, 4, 4, 4)), {}, "class axis"),
         (np.zeros((4, 4, 4)), {"class_axis": 3}, "3 axes"),
         (np.zeros((0, 4)), {}, "empty"),
+        (np.zeros((8, 8)), {"image": np.zeros((8, 9))}, "same grid"),
+        (np.zeros((8, 8)), {"problem": Problem(np.eye(9))}, "same field"),
+        (np.zeros((8, 8)), {"model": np.zeros((8, 8))}, "image="),
+        (np.zeros((8, 8)), {"spacing": (1, 2, 3)}, "spacing"),
+        (np.full((8, 8), 0.5), {"background": 1}, "whole numbers"),
     ],
 )
 def test_what_is_no_probability_map_is_named(given, options, message):

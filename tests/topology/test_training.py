@@ -51,6 +51,7 @@ def test_examples_are_faulty_probabilities_of_their_labels(kind, shape):
         ([], "at least one"),
         ([LABELS[0], np.ones((4, 4, 4))], "mix"),
         (np.zeros((50, 50)), "foreground"),
+        (LABELS[0] + 1, "0 is background"),
         (0.7 * LABELS[0], "Threshold"),
         (np.pad([[1]], 9), "too small"),
     ],
@@ -58,3 +59,11 @@ def test_examples_are_faulty_probabilities_of_their_labels(kind, shape):
 def test_unusable_labels_are_named(labels, message):
     with pytest.raises(InputError, match=message):
         Trainer(labels)
+
+
+def test_examples_show_all_classes_together_and_each_alone():
+    classes = np.zeros((96, 96), np.uint8)
+    classes[10:20], classes[20:50] = 3, 7
+    examples = Examples(Trainer([classes, classes])._labels)
+    areas = examples.batch(30, np.random.default_rng(0))[1].sum(axis=(1, 2, 3))
+    assert set(areas / 96) == {10, 30, 40}

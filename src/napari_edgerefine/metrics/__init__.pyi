@@ -1,6 +1,7 @@
 from .betti import betti_error as betti_error
 from .betti import euler_characteristic as euler_characteristic
 from .centrelines import cl_dice as cl_dice
+from .loops import loop_error as loop_error
 from .overlap import dice as dice
 from .overlap import iou as iou
 from .overlap import mcc as mcc

@@ -36,6 +36,11 @@ class Model:
         return cls.load(SHIPPED / f"repair{ndim}d.safetensors")
 
     @classmethod
+    def image_reader(cls, ndim: int) -> Model:
+        """The shipped model that also sees the image, trained on simulated pictures only."""
+        return cls.load(SHIPPED / f"image{ndim}d.safetensors")
+
+    @classmethod
     def of(cls, network: UNet, record: dict[str, Any]) -> Model:
         """A copy of the network's present weights."""
         state = network.state_dict().items()
@@ -72,11 +77,11 @@ class Model:
                 f"{path} cannot be written ({error.strerror}). Choose another name."
             ) from error
 
-    def network(self) -> UNet:
+    def network(self, reads_image: bool = False) -> UNet:
         """A new network with these weights, on the CPU."""
         from napari_edgerefine.topology.network import UNet
 
-        network = UNet.blank(self.ndim, WIDTHS[self.ndim])
+        network = UNet.blank(self.ndim, WIDTHS[self.ndim], reads_image)
         try:
             network.load_state_dict({k: torch.tensor(v) for k, v in self.weights.items()})
         except RuntimeError as error:

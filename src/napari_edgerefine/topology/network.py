@@ -12,13 +12,15 @@ _LEAK = {2: 0.0, 3: 0.1}
 class UNet(nn.Module):
     """Maps probabilities (batch, 1, ...) to logits. Sizes must be multiples of `stride`.
 
+    One that `reads_image` takes the image's contrast map as a second channel.
+
     All features live at half resolution or below, which is what makes it quick on a CPU. The head
     gives each voxel an offset and a gain on its own input, so fine detail needs no features and
     the untrained network keeps the mask as it is. Nothing is normalised over the image: the
     output depends only on the input within `reach`, and tiles agree.
     """
 
-    def __init__(self, ndim: int, widths: tuple[int, ...]) -> None:
+    def __init__(self, ndim: int, widths: tuple[int, ...], reads_image: bool = False) -> None:
         super().__init__()
         self.ndim, self.widths = ndim, widths
         self.stride = 2 ** len(widths)
@@ -26,7 +28,7 @@ class UNet(nn.Module):
         # back up; the coarsest has one block and the others two.
         self.reach = 8 * self.stride - 8
         conv = nn.Conv2d if ndim == 2 else nn.Conv3d
-        self.stem = conv(2, widths[0], 4, stride=2, padding=1)
+        self.stem = conv(2 + reads_image, widths[0], 4, stride=2, padding=1)
         self.encode = nn.ModuleList(_Block(conv, width, _LEAK[ndim]) for width in widths)
         self.down = nn.ModuleList(conv(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
@@ -34,10 +36,10 @@ class UNet(nn.Module):
         self.head = conv(widths[0], 2 * 2**ndim, 1)
 
     @classmethod
-    def blank(cls, ndim: int, widths: tuple[int, ...]) -> "UNet":
+    def blank(cls, ndim: int, widths: tuple[int, ...], reads_image: bool = False) -> "UNet":
         """A network whose weights are not yet set, built without torch's global generator."""
         with torch.device("meta"):
-            network = cls(ndim, widths)
+            network = cls(ndim, widths, reads_image)
         return network.to_empty(device="cpu")
 
     def initialise(self, generator: torch.Generator) -> None:
@@ -57,9 +59,10 @@ class UNet(nn.Module):
     def memory_format(self) -> torch.memory_format:
         return torch.channels_last if self.ndim == 2 else torch.channels_last_3d
 
-    def forward(self, probability: Tensor) -> Tensor:
+    def forward(self, given: Tensor) -> Tensor:
+        probability, image = given[:, :1], given[:, 1:]
         # The root spreads out faint values, where the evidence for a broken link lies.
-        inputs = 2 * torch.cat([probability, probability.sqrt()], dim=1)
+        inputs = 2 * torch.cat([probability, probability.sqrt(), image / 2], dim=1)
         features = self.stem(inputs.contiguous(memory_format=self.memory_format))
         skips = []
         for level, block in enumerate(self.encode):

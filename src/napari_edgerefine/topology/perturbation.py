@@ -15,7 +15,8 @@ from napari_edgerefine.topology.fields import (
     smooth_noise,
     to_unit_range,
 )
-from napari_edgerefine.topology.probability import segmentation_map
+from napari_edgerefine.topology.labels import Labels
+from napari_edgerefine.topology.probability import probability_map
 
 # The field's range is read on a grid of this many points per axis, so that one slice can be
 # normalised like the whole volume without computing the volume.
@@ -53,6 +54,23 @@ def perturb(segmentation: ArrayLike, settings: Perturbation | None = None) -> Ar
     """A probability map with topological errors, from labels (0 is background) or probabilities."""
     clean = segmentation_map(segmentation)
     return perturb_region(clean, clean.shape, settings or Perturbation())[1]
+
+
+def perturb_labels(
+    labels: ArrayLike, settings: Perturbation | None = None, background: int | None = None
+) -> Array:
+    """Labels with the errors of `perturb`, cut at 0.5. What is gained takes the nearest id."""
+    given = Labels.read(labels, background)
+    return given.on(perturb(given.mask, settings) > 0.5)
+
+
+def segmentation_map(values: ArrayLike) -> Array:
+    """A 2-D or 3-D float32 map in [0, 1]. Integers are labels: all but 0 are foreground."""
+    array = np.asarray(values)
+    field_shape(array.shape)
+    if array.dtype.kind in "biu":
+        return Labels.read(array).mask.astype(np.float32)
+    return probability_map(array)
 
 
 def perturb_region(

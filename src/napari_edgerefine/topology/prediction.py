@@ -9,7 +9,9 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.progress import Job, Progress
+from napari_edgerefine.devices import choose_device
+from napari_edgerefine.progress import Job, Progress, portion
+from napari_edgerefine.topology.model import Model
 
 if TYPE_CHECKING:
     from napari_edgerefine.topology.network import UNet
@@ -21,18 +23,49 @@ _MIRRORS = {2: ((), (2,), (3,), (2, 3)), 3: ((), (2, 3), (2, 4), (3, 4))}
 _SMALL_TILE = 2**20
 
 
-def predict_steps(network: UNet, probability: Array, tile: int | None = None) -> Job[Array]:
+class Networks:
+    """The networks of one repair, each placed on the device when it is first needed."""
+
+    def __init__(self, ndim: int, model: Model | None, device: str) -> None:
+        self._ndim, self._model, self._device = ndim, model and model.require(ndim), device
+        self._placed: dict[bool, UNet] = {}
+
+    def answer_steps(self, probability: Array, contrast: Array | None) -> Job[Array]:
+        """A user's own weights never see the image; they go on from the shipped reader's answer."""
+        stages = [True] * (contrast is not None) + [False] * bool(self._model or contrast is None)
+        for number, reads_image in enumerate(stages):
+            job = predict_steps(
+                self._network(reads_image), probability, contrast=contrast if reads_image else None
+            )
+            probability = yield from portion(job, number / len(stages), (number + 1) / len(stages))
+        return probability
+
+    def _network(self, reads_image: bool) -> UNet:
+        if reads_image not in self._placed:
+            model = Model.image_reader(self._ndim) if reads_image else self._model
+            network = (model or Model.default(self._ndim)).network(reads_image)
+            network.requires_grad_(False)
+            sample = torch.zeros(1, 1 + reads_image, *(network.stride,) * self._ndim)
+            device = choose_device(self._device, lambda to: network.place(to)(sample.to(to)))
+            self._placed[reads_image] = network.place(device)
+        return self._placed[reads_image]
+
+
+def predict_steps(
+    network: UNet, probability: Array, tile: int | None = None, *, contrast: Array | None = None
+) -> Job[Array]:
     """Tiles of up to `tile` voxels a side overlap by the network's reach, so they leave no seam."""
     margins = [divmod(-size % network.stride, 2) for size in probability.shape]
-    padded = np.pad(probability, [(half, half + odd) for half, odd in margins], "edge")
-    result = np.empty_like(padded)
-    spans = [_spans(size, tile or TILE[network.ndim], network) for size in padded.shape]
+    channels = probability[None] if contrast is None else np.stack([probability, contrast])
+    padded = np.pad(channels, [(0, 0), *((half, half + odd) for half, odd in margins)], "edge")
+    result: Array = np.empty_like(padded[0])
+    spans = [_spans(size, tile or TILE[network.ndim], network) for size in result.shape]
     tiles, mirrors = list(itertools.product(*spans)), _MIRRORS[network.ndim]
     for number, parts in enumerate(tiles):
         read, write, core = zip(*parts, strict=True)
-        given = torch.from_numpy(padded[read]).to(network.head.weight.device)[None, None]
-        total = torch.zeros_like(given)
-        together = len(mirrors) if given.numel() <= _SMALL_TILE else 1
+        given = torch.from_numpy(padded[:, *read]).to(network.head.weight.device)[None]
+        total = torch.zeros_like(given[:, :1])
+        together = len(mirrors) if total.numel() <= _SMALL_TILE else 1
         for first in range(0, len(mirrors), together):
             yield Progress("Repairing", (number + first / len(mirrors)) / len(tiles))
             views = mirrors[first : first + together]

@@ -7,6 +7,7 @@ from numpy.random import Generator
 from scipy import ndimage, spatial
 
 from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.metrics.betti import parts_holding
 from napari_edgerefine.topology.fields import smooth_noise
 
 _STEP = 0.5
@@ -134,7 +135,40 @@ def assorted(shape: Shape, rng: Generator) -> Array:
     return mask
 
 
-KINDS = {kind.__name__: kind for kind in (vessels, arteries, membranes, blobs, assorted)}
+def chains(shape: Shape, rng: Generator) -> Array:
+    """Rods or beads that lie end to end without touching, as bacteria do."""
+    mask = np.zeros(shape, bool)
+    radius = log_uniform(rng, 1, 4 if len(shape) == 2 else 3)
+    length, gap = radius * rng.uniform(0, 9), rng.uniform(2, 5)
+    spread, bend = rng.uniform(0, 0.4), log_uniform(rng, 0.002, 0.04)
+    for _ in range(rng.integers(2, 9)):
+        points = _wander(*_root(shape, 1, rng)[:2], max(shape), bend, rng)[0]
+        taken, start = ndimage.maximum_filter(mask, 5), 0
+        while start < len(points):
+            stop = start + 1 + int(length * rng.uniform(1 - spread, 1 + spread) / _STEP)
+            rod = np.zeros_like(mask)
+            stamp(rod, points[start:stop], np.full_like(points[start:stop], radius))
+            if not (rod & taken).any():
+                mask |= rod
+            start = stop + int((2 * radius + gap) / _STEP)
+    return mask
+
+
+def spots(shape: Shape, rng: Generator) -> Array:
+    """Blobs a few voxels wide, alone or beside much larger objects."""
+    mask = np.zeros(shape, bool)
+    centres = rng.random((rng.integers(5, 80), len(shape))) * shape
+    radii = log_uniform(rng, 1.2, 3) * rng.uniform(0.8, 1.25, (len(centres), 1))
+    stamp(mask, centres, radii * np.ones(len(shape)))
+    if rng.random() < 0.4:
+        large = assorted(shape, rng)
+        mask = large | (mask & ~parts_holding(mask, ndimage.maximum_filter(large, 5), "full"))
+    return mask
+
+
+KINDS = {
+    kind.__name__: kind for kind in (vessels, arteries, membranes, blobs, assorted, chains, spots)
+}
 
 
 def roughened(mask: Array, rng: Generator) -> Array:

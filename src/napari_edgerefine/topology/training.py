@@ -60,7 +60,7 @@ class Training(Options):
 class Trainer:
     """One training run. `best` and the two curves outlive it, also when it is cancelled.
 
-    `labels` is one clean 2-D or 3-D label, or a list of them; all but 0 is foreground. The curves
+    `labels` is one clean 2-D or 3-D label, or a list of them; 0 is the background. The curves
     hold (step, loss), and `best` has the lowest loss on the held-out labels so far. `initial`
     weights take the place of those that the settings start from.
     """
@@ -156,7 +156,7 @@ def train(
 
 def _masks(labels: Array | Sequence[ArrayLike]) -> list[Array]:
     given: Sequence[Any] = labels if isinstance(labels, list | tuple) else [labels]
-    masks = [binary_mask(label).copy() for label in given]
+    masks = [_ids(label) for label in given]
     if len({mask.ndim for mask in masks}) != 1:
         raise InputError("Give at least one label, and do not mix 2-D with 3-D labels.")
     masks = [mask for mask in masks if mask.any() and not mask.all()]
@@ -165,6 +165,12 @@ def _masks(labels: Array | Sequence[ArrayLike]) -> list[Array]:
             "No label has both foreground and background. Give labels in which 0 is background."
         )
     return masks
+
+
+def _ids(label: ArrayLike) -> Array:
+    """A private copy: the mask, or the ids if there are several."""
+    mask, ids = binary_mask(label), np.asarray(label)
+    return np.array(ids if mask.any() and np.ptp(ids[mask].astype(float)) else mask)
 
 
 def _split(masks: list[Array], share: float) -> tuple[list[Array], list[Array]]:

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from napari_edgerefine.topology import betti, perturb
+from napari_edgerefine.topology import betti, perturb, perturb_labels
 from napari_edgerefine.topology.shapes import membranes
 from napari_edgerefine.widgets.topology import previews
 from napari_edgerefine.widgets.topology.preview_dock import PreviewDock
@@ -51,12 +51,25 @@ def test_deleted_layers_come_back_or_take_the_preview_with_them(viewer, dock, qt
     dock.sliders["strength"].setValue(0)
     qtbot.waitUntil(lambda: dock.up_to_date)
     viewer.layers.remove("preview map")
+    assert dock.numbers.text() == ""
     dock.sliders["threshold"].setValue(0.4)
     qtbot.waitUntil(lambda: dock.up_to_date)
     np.testing.assert_array_equal(viewer.layers["preview map"].data, CELLS[0])
     dock.sliders["order"].setValue(5)
     viewer.layers.remove(source)
     qtbot.waitUntil(lambda: len(viewer.layers) == 0)
+
+
+def test_ids_survive_the_preview(viewer, dock, qtbot):
+    labels = 1 + CELLS * (1 + np.arange(50, dtype=np.uint8) // 4)
+    viewer.add_labels(labels, name="walls")
+    dock.background.setValue(1)
+    dock.sliders["blobs"].setValue(0.5)
+    qtbot.waitUntil(lambda: dock.up_to_date)
+    dock.keep_button.click()
+    kept = viewer.layers["walls perturbed labels"].data
+    np.testing.assert_array_equal(kept, perturb_labels(labels, dock.settings, background=1))
+    np.testing.assert_array_equal(np.unique(kept), np.unique(labels))
 
 
 def test_the_gallery_is_continuous_or_binary(dock):

@@ -1,9 +1,12 @@
 import dask.array as da
 import numpy as np
 import pytest
+from qtpy.QtCore import Qt
 
-from napari_edgerefine.topology import Model, Training, betti, repair
+from napari_edgerefine.operators import BlurPhysics
+from napari_edgerefine.topology import Model, Training, betti, propose, repair
 from napari_edgerefine.topology.shapes import membranes
+from napari_edgerefine.widgets.refine.dock import open_dock
 from napari_edgerefine.widgets.topology import repair_dock
 
 
@@ -33,7 +36,7 @@ def test_from_preview_to_a_trained_and_applied_repair(viewer, qtbot, wait, tmp_p
     monkeypatch.setattr(repair_dock, "ask_save", lambda *_: tmp_path / "cells.safetensors")
     dock.save_button.click()
 
-    dock.source.set_layer(broken)
+    dock.session.source.set_layer(broken)
     dock.repair_button.click()
     assert wait(dock.worker).startswith("Repaired")
     repaired = viewer.layers["clean membranes perturbed repaired"].data
@@ -44,7 +47,7 @@ def test_from_preview_to_a_trained_and_applied_repair(viewer, qtbot, wait, tmp_p
     assert after[1] > before[1]
     assert f"Holes (β1): {before[1]} → {after[1]}" in dock.numbers.text()
     dock.before.setChecked(True)
-    assert not any(layer.visible for layer in dock.layers)
+    assert not any(layer.visible for layer in dock.session.layers.outputs.layers())
     np.testing.assert_array_equal(viewer.layers["clean membranes"].data, clean)
 
 
@@ -62,20 +65,92 @@ def test_cancel_keeps_the_best_weights(viewer, dock, qtbot, wait):
     assert (model.ndim, model.record["validation_loss"]) == (2, curve.yData.min())
 
 
-def test_classes_are_marked_where_they_lie(viewer, dock, wait):
+def faint_bar():
     bar = np.zeros((40, 60), np.float32)
     bar[18:22] = 1
     bar[:, 28:32] *= 0.2
-    source = viewer.add_image(np.stack([1 - bar, bar]), name="<b>", scale=(1, 3, 3), rotate=30)
-    dock.classes.setCurrentIndex(1)
+    return bar
+
+
+def test_a_softmax_is_found_and_its_class_map_lies_on_it(viewer, dock, wait):
+    bar = faint_bar()
+    place = {"scale": (1, 3, 3), "rotate": 30, "translate": (0, 5, 7)}
+    source = viewer.add_image(np.stack([1 - bar, bar]), name="<b>", **place)
+    assert dock.classes.currentData() == 0
     dock.repair_button.click()
-    assert wait(dock.worker) == "Repaired <b>. Joins: 1. Removals: 0."
+    assert wait(dock.worker).startswith("Repaired <b>. Joins: 1. Removals: 0.")
     assert dock.numbers.text().startswith("Class 1\nObjects (β0): 2 → 1")
-    rings = dock.layers[-1]
+    classes, rings = viewer.layers["<b> repaired"], viewer.layers["<b> joins and removals"]
+    np.testing.assert_array_equal(classes.data, repair(source.data))
     [join] = rings.data
-    np.testing.assert_allclose(join, (1, 20, 30), atol=2)
-    assert join[0] == 1
-    np.testing.assert_allclose(rings.data_to_world(join), source.data_to_world(join))
+    np.testing.assert_allclose(join, (20, 30), atol=2)
+    for layer in (classes, rings):
+        np.testing.assert_allclose(layer.data_to_world(join), source.data_to_world((0, *join))[1:])
+
+
+def test_changes_are_visited_rejected_and_taken_by_confidence(viewer, dock, qtbot, wait):
+    viewer.open_sample("napari-edgerefine", "membranes")
+    source = viewer.layers["membrane probability"]
+    source.scale = (2, 2)
+    dock.session.source.set_layer(source)
+    dock.repair_button.click()
+    wait(dock.worker)
+    proposal, table = propose(source.data), dock.changes.table
+    repaired, accepted = viewer.layers["membrane probability repaired"], proposal.above()
+    assert table.model().rowCount() == len(proposal.changes)
+
+    cell = table.visualRect(table.model().index(2, 1)).center()
+    qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=cell)
+    centre = viewer.scene.camera.center[-2:]
+    np.testing.assert_allclose(centre, 2 * np.array(proposal.changes[2].position))
+    numbers = dock.numbers.text()
+    qtbot.keyClick(table, Qt.Key.Key_Space)
+    accepted[2] = False
+    np.testing.assert_array_equal(repaired.data, proposal.probability(accepted))
+    assert dock.numbers.text() != numbers
+
+    dock.changes.slider.setValue(0)
+    accepted = np.arange(len(accepted)) != 2
+    np.testing.assert_array_equal(repaired.data, proposal.probability(accepted))
+    dock.changes.reset_button.click()
+    dock.changes.slider.setValue(100)
+    np.testing.assert_array_equal(repaired.data, source.data)
+    assert "is unchanged" in dock.worker.message
+
+    viewer.layers.remove(repaired)
+    assert (dock.numbers.text(), table.model().rowCount()) == ("", 0)
+
+
+def test_labels_keep_their_ids_and_the_image_decides(viewer, dock, wait):
+    truth = np.where(faint_bar() > 0, 9, 1).astype(np.uint16)
+    labels = viewer.add_labels(np.where(faint_bar() == 1, 9, 1).astype(np.uint16), name="ids")
+    labels.data[:, :8] = labels.data[:, -8:] = truth[:, :8] = truth[:, -8:] = 1
+    dock.repair_button.click()
+    assert "background" in wait(dock.worker)
+    dock.background.setValue(1)
+    dock.repair_button.click()
+    assert wait(dock.worker).startswith("ids is unchanged. Offered but not made: 1.")
+    noise = np.random.default_rng(0).normal(0, 1, truth.shape)
+    dock.session.image.set_layer(viewer.add_image(truth + noise))
+    dock.repair_button.click()
+    assert wait(dock.worker).startswith("Repaired ids. Joins: 1.")
+    np.testing.assert_array_equal(dock.session.layers.result.data, truth)
+
+
+def test_a_refinement_is_handed_over_in_one_click(viewer, dock, wait, disc):
+    dock.refinement_button.click()
+    assert "no refinement yet" in dock.worker.message
+    main = open_dock(viewer)
+    main.session.sources.data.set_layer(viewer.add_image(disc.data.copy(), name="data"))
+    main.session.physics.set_value(BlurPhysics(psf="gaussian", sigma=2.0))
+    main.session.method.form.fields["steps"].value = 20
+    main.run_button.click()
+    wait(main.session.worker)
+    dock.refinement_button.click()
+    wait(dock.worker)
+    assert "Objects (β0): 1 → 1" in dock.numbers.text()
+    mask = dock.session.layers.outputs.get("labels").data
+    assert (mask != main.session.results.run.outcome.labels).mean() < 0.02
 
 
 def test_bad_input_gets_a_message_and_no_layers(viewer, dock, wait, tmp_path):

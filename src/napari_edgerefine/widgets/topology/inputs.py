@@ -2,6 +2,9 @@
 
 import math
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.memory import available_bytes
@@ -31,3 +34,8 @@ def affordable(part: Snapshot, bytes_per_voxel: int) -> Snapshot:
             "Choose a region or a coarser level with ✂."
         )
     return part.frozen()
+
+
+def whole_numbers(layer: Any) -> bool:
+    """Whether a layer could hold labels."""
+    return layer is not None and np.dtype(layer.dtype).kind in "ui"

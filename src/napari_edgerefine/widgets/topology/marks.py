@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from qtpy.QtWidgets import QLabel, QSizePolicy
+from napari_edgerefine.topology import Change
 
-from napari_edgerefine.widgets.common.plots import COLOURS
-
-ADDED, REMOVED = COLOURS[1], COLOURS[4]
+ADDED, REMOVED = "#56b4e9", "#d55e00"
 DOCK_WIDTH = 330
 BETTI_NAMES = {2: ("Objects", "Holes"), 3: ("Objects", "Loops", "Cavities")}
 
@@ -18,16 +16,13 @@ def betti_lines(before: Sequence[int], after: Sequence[int]) -> list[str]:
     return [f"{name} (β{k}): {old} → {new}" for k, (name, old, new) in enumerate(numbers)]
 
 
+def colour(change: Change) -> str:
+    return ADDED if change.kind.adds else REMOVED
+
+
 def label_colours(colours: Mapping[int, str]) -> Any:
     """A colormap for a Labels layer; other values are clear."""
     from napari.utils import DirectLabelColormap
 
     clear: dict[int | None, str] = {None: "transparent", 0: "transparent"}
     return DirectLabelColormap(color_dict=clear | dict(colours))
-
-
-def legend(added: str, removed: str) -> QLabel:
-    entries = ((ADDED, added), (REMOVED, removed))
-    label = QLabel("<br>".join(f'<font color="{ink}">■</font> {text}' for ink, text in entries))
-    label.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-    return label

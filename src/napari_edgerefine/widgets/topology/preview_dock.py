@@ -36,8 +36,9 @@ from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 from napari_edgerefine.widgets.model.work.background import single_step
 from napari_edgerefine.widgets.model.work.worker import Worker
 from napari_edgerefine.widgets.topology import marks, previews
+from napari_edgerefine.widgets.topology.controls import background_box, legend
 from napari_edgerefine.widgets.topology.gallery import Gallery
-from napari_edgerefine.widgets.topology.inputs import chosen_part
+from napari_edgerefine.widgets.topology.inputs import chosen_part, whole_numbers
 
 _SLIDERS = ("order", "strength", "locality", "noise", "blobs")
 _THRESHOLD = Hint("Where the map is cut into a mask.", minimum=0, maximum=1)
@@ -55,7 +56,7 @@ class PreviewDock(QWidget):
         super().__init__()
         self._viewer = napari_viewer
         self._source: Snapshot | None = None
-        self._clean: Array | None = None
+        self._clean: previews.Clean | None = None
         self._views: previews.Views | None = None
         self._stale = False
         self.layers: list[Any] = []
@@ -73,15 +74,17 @@ class PreviewDock(QWidget):
         self.preview_button = button("Preview", "Show the perturbed layer.", self.update_preview)
         self.keep_button = button("Keep map", "Copy the perturbed map to a new layer.", self.keep)
         self.keep_button.setEnabled(False)
+        self.background = background_box()
+        self._rows = Rows({"Layer": self.picker, "Background": self.background})
         controls = page(
-            Rows({"Layer": self.picker}),
+            self._rows,
             OptionsForm(self.form),
             Rows({name.capitalize(): slider for name, slider in self.sliders.items()}),
             self.gallery,
         )
         buttons = row(self.preview_button, self.keep_button)
-        legend = marks.legend("gained", "lost")
-        column(controls, row(self.numbers, legend), buttons, self.bar, parent=self)
+        key = legend("gained", "lost")
+        column(controls, row(self.numbers, key), buttons, self.bar, parent=self)
         self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settled.timeout.connect(self._follow)
         self._tidy = QTimer(self, singleShot=True)
@@ -92,6 +95,10 @@ class PreviewDock(QWidget):
         self.form.changed.connect(self.update_preview)
         self.gallery.picked.connect(self._use_seed)
         self.source.changed.connect(self._forget)
+        self.source.changed.connect(self._offer_background)
+        self.background.valueChanged.connect(self._forget)
+        napari_viewer.layers.events.removed.connect(self._removed)
+        self._offer_background()
         self.worker.busy_changed.connect(self._hush)
         napari_viewer.dims.events.current_step.connect(self._slice_moved)
         self._show_gallery()
@@ -110,7 +117,7 @@ class PreviewDock(QWidget):
         self.keep_button.setEnabled(False)
         self.numbers.setEnabled(False)
         with self.worker.reporting():
-            if self._clean is None or not all(one in self._viewer.layers for one in self.layers):
+            if self._clean is None:
                 self._show_gallery()
                 self._load()
                 return
@@ -124,24 +131,40 @@ class PreviewDock(QWidget):
             name, copy = f"{self._source.name} perturbed", self._views.perturbed.copy()
             placement = self._source.placement
             add_output(self._viewer, "image", copy, placement, name, contrast_limits=(0, 1))
+            if self._views.ids is not None:
+                add_output(
+                    self._viewer, "labels", self._views.ids.copy(), placement, f"{name} labels"
+                )
+            self._forget()
+
+    def _offer_background(self) -> None:
+        self.background.setValue(0)
+        self._rows.show_row(self.background, whole_numbers(self.source.layer))
+
+    def _removed(self, event: Any) -> None:
+        if event.value in self.layers:
             self._forget()
 
     def _load(self) -> None:
         source = chosen_part(self.source, "Open a Labels or Image layer first.", _BYTES_PER_VOXEL)
         field_shape(source.shape)
         labels = layer_kind(self.source.layer) == "labels"
+        background = self.background.value() or None
         self._forget()
         self._source = source
         read = partial(
-            single_step, "Reading", lambda: previews.clean_map(source.read(), labels=labels)
+            single_step,
+            "Reading",
+            lambda: previews.read_clean(source.read(), background, labels=labels),
         )
         self.worker.start("Reading", read, partial(self._loaded, source), gives_way=True)
 
-    def _loaded(self, source: Snapshot, clean: Array) -> None:
+    def _loaded(self, source: Snapshot, clean: previews.Clean) -> None:
         self._remove_retired()
-        self._clean, self._views = clean, previews.Views.blank(clean.shape)
-        field, perturbed, mask = self._views
-        colours = {previews.KEPT: "#009e7350", previews.LOST: marks.REMOVED}
+        self._clean, self._views = clean, previews.Views.blank(clean)
+        field, perturbed, mask, ids = self._views
+        kept = "#009e7350" if ids is None else "transparent"
+        colours = {previews.KEPT: kept, previews.LOST: marks.REMOVED}
         colormap = marks.label_colours({**colours, previews.GAINED: marks.ADDED})
 
         def add(kind: str, array: Array, name: str, **style: Any) -> Any:
@@ -152,11 +175,12 @@ class PreviewDock(QWidget):
         self.layers = [
             add("image", perturbed, "preview map", contrast_limits=(0, 1)),
             add("image", field, "preview field", contrast_limits=(0, 1), **tint),
+            *([] if ids is None else [add("labels", ids, "preview labels")]),
             add("labels", mask, "preview mask", colormap=colormap, opacity=1.0),
         ]
         self.update_preview()
 
-    def _forget(self) -> None:
+    def _forget(self, *_: object) -> None:
         self.worker.cancel()
         self._settled.stop()
         self._retired += self.layers
@@ -214,8 +238,9 @@ class PreviewDock(QWidget):
     def _show_whole(self, whole: previews.Whole) -> None:
         assert self._source is not None
         self._views, self._stale = whole.views, False
-        field, perturbed, mask = whole.views
-        for layer, array in zip(self.layers, (perturbed, field, mask), strict=True):
+        field, perturbed, mask, ids = whole.views
+        arrays = (array for array in (perturbed, field, ids, mask) if array is not None)
+        for layer, array in zip(self.layers, arrays, strict=True):
             layer.data = self._source.placement.expand(array)
         self.numbers.setText("\n".join(marks.betti_lines(whole.before, whole.after)))
         self.numbers.setEnabled(True)

@@ -1,111 +1,86 @@
-"""The dock that repairs a probability map, and trains weights for it."""
+"""The dock that repairs a segmentation, lets each change be reviewed, and trains weights."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from qtpy.QtWidgets import QCheckBox, QLabel, QWidget
+from qtpy.QtCore import QSignalBlocker
+from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file
-from napari_edgerefine.progress import Job
 from napari_edgerefine.topology import Model
-from napari_edgerefine.topology.changes import Mark
 from napari_edgerefine.widgets.common.controls import (
     Rows,
     button,
     choice,
     column,
+    folded,
     page,
     row,
     text_label,
+    tick_box,
 )
 from napari_edgerefine.widgets.common.dialogs import ask_open, ask_save
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.common.worker_bar import WorkerBar
 from napari_edgerefine.widgets.model.layers.choice import LayerChoice
-from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, add_output, layer_kind
-from napari_edgerefine.widgets.model.layers.selection import level_shapes
-from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
-from napari_edgerefine.widgets.model.work.worker import Worker
-from napari_edgerefine.widgets.topology import marks
-from napari_edgerefine.widgets.topology.inputs import chosen_part
-from napari_edgerefine.widgets.topology.repairs import Repaired, repaired_steps
+from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, layer_kind
+from napari_edgerefine.widgets.refine.dock import find_dock
+from napari_edgerefine.widgets.topology.change_list import ChangeList
+from napari_edgerefine.widgets.topology.controls import background_box, legend
+from napari_edgerefine.widgets.topology.marks import DOCK_WIDTH
+from napari_edgerefine.widgets.topology.repair_session import RepairSession
 from napari_edgerefine.widgets.topology.training_panel import TrainingPanel
 
 _FILTER = "Repair weights (*.safetensors)"
-_MOST_CLASSES = 32
-_BYTES_PER_VOXEL = 48
-_MARK_COLOURS = {
-    Mark.JOIN.value: marks.ADDED,
-    Mark.REMOVAL.value: marks.REMOVED,
-    Mark.GROWN.value: f"{marks.ADDED}40",
-    Mark.TRIMMED.value: f"{marks.REMOVED}40",
-}
 
 
 class RepairDock(QWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self._viewer = napari_viewer
-        self.layers: list[Any] = []
-        self.worker = Worker()
-        self.bar = WorkerBar(self.worker)
-        self.source = LayerChoice(napari_viewer.layers)
-        self.picker = LayerPicker(self.source, "A probability map, or a mask.")
+        self.session = session = RepairSession(napari_viewer)
+        self.worker, self.bar = session.worker, WorkerBar(session.worker)
+        self.picker = LayerPicker(session.source, "A probability map, a mask or labels.")
+        self.image_picker = LayerPicker(
+            session.image, "The image that was segmented. It decides the doubtful changes."
+        )
         self.classes = choice({}, "The axis along which the layer holds one map per class.")
+        self.background = background_box()
         self.weights = choice({None: "shipped"}, "The shipped weights have seen no real data.")
-        self.save_button = button("Save weights…", "Write the chosen weights.", self._ask_to_save)
-        self.repair_button = button("Repair", "Add the repaired map as new layers.", self.repair)
-        self.keep_clean = QCheckBox("Keep masks that look clean", checked=True)
-        self.keep_clean.setToolTip("Change a mask of only 0 and 1 only if it has sure faults.")
-        self.before = QCheckBox("Show before")
-        self.before.setToolTip("Hide the repair, to compare with the map beneath it.")
-        self.numbers = text_label()
-        self._result = column(row(self.numbers, marks.legend("join", "removal")), self.before)
+        self.keep_clean = tick_box(
+            "Keep masks that look clean",
+            "Change what the input is sure of only on evidence.",
+            self._take_choices,
+            ticked=True,
+        )
+        self.repair_button = button("Repair", "Add the repaired map as new layers.", session.repair)
+        self.refinement_button = button(
+            "Repair the refinement",
+            "Repair the last result of Refine edges. Its data weigh each change.",
+            self._repair_refinement,
+        )
+        self.numbers, self.changes = text_label(), ChangeList()
+        self.before = tick_box(
+            "Show before", "Hide the repair, to compare with the map beneath it.", self._compare
+        )
         self.training = TrainingPanel(napari_viewer, self.worker)
-        self._rows = Rows({"Map": self.picker, "Classes": self.classes, "Weights": self.weights})
-        heading = QLabel("<hr><b>Train your own weights</b>")
-        files = row(
-            button("Open weights…", "Use saved weights.", self._ask_to_open), self.save_button
-        )
-        controls = page(
-            self._rows,
-            self.keep_clean,
-            self.repair_button,
-            self._result,
-            heading,
-            self.training,
-            files,
-        )
-        column(controls, self.bar, parent=self)
-        self._result.hide()
-        self.setMinimumWidth(marks.DOCK_WIDTH)
-        self.source.changed.connect(self._list_class_axes)
-        self.weights.currentIndexChanged.connect(self._enable)
+        self.save_button = button("Save weights…", "Write the chosen weights.", self._ask_to_save)
+        self._lay_out()
+        session.source_changed.connect(self._show_source)
+        session.review_changed.connect(self._show_review)
+        session.numbers_changed.connect(self._show_numbers)
+        self.destroyed.connect(session.close)
+        for box in (self.classes, self.weights):
+            box.currentIndexChanged.connect(self._take_choices)
+        self.background.valueChanged.connect(self._take_choices)
         self.worker.busy_changed.connect(self._enable)
-        self.before.toggled.connect(self._toggle)
         self.training.trained.connect(self._use_weights)
-        self._preselect("image", self.source)
+        self._preselect("image", session.source)
         self._preselect("labels", self.training.source)
-        self._list_class_axes()
+        self._show_source()
+        self._show_review()
         self._enable()
-
-    def repair(self) -> None:
-        with self.worker.reporting():
-            axis = self.classes.currentData()
-            part = chosen_part(self.source, "Open a probability map first.", _BYTES_PER_VOXEL, axis)
-            class_axis = None if axis is None else part.placement.kept.index(axis)
-            labels = layer_kind(self.source.layer) == "labels"
-            model, keep_clean = self.weights.currentData(), self.keep_clean.isChecked()
-
-            def job() -> Job[Repaired]:
-                return repaired_steps(
-                    part.read() != 0 if labels else part.read(), model, class_axis, keep_clean
-                )
-
-            self.worker.start("Repairing", job, partial(self._show, part))
 
     def open_weights(self, path: Path) -> None:
         with self.worker.reporting():
@@ -121,52 +96,65 @@ class RepairDock(QWidget):
                 model.save(draft)
             self.worker.say(f"Saved {path}.", "good")
 
-    def _show(self, part: Snapshot, result: Repaired) -> None:
-        def add(kind: str, array: Any, name: str, **style: Any) -> Any:
-            title = f"{part.name} {name}"
-            return add_output(self._viewer, kind, array, part.placement, title, **style)
-
-        self.before.setChecked(False)
-        add("labels", (result.probability > 0.5).astype(np.uint8), "mask", visible=False)
-        colormap = marks.label_colours(_MARK_COLOURS)
-        self.layers = [
-            add("image", result.probability, "repaired", contrast_limits=(0, 1)),
-            add("labels", result.marks, "changes", colormap=colormap, opacity=1.0),
-        ]
-        joins, removals = len(result.joins), len(result.removals)
-        if joins or removals:
-            self.layers.append(self._add_rings(part, result))
-        lines = []
-        for index, numbers in result.betti.items():
-            heading = [f"Class {index}"] if result.betti.keys() != {0} else []
-            lines += [*heading, *marks.betti_lines(*numbers)]
-        self.numbers.setText("\n".join(lines))
-        self._result.show()
-        self.worker.say(f"Repaired {part.name}. Joins: {joins}. Removals: {removals}.", "good")
-
-    def _add_rings(self, part: Snapshot, result: Repaired) -> Any:
-        kinds = ["join"] * len(result.joins) + ["removal"] * len(result.removals)
-        return self._viewer.add_points(
-            part.placement.expand_points(np.concatenate([result.joins, result.removals])),
-            name=f"{part.name} joins and removals",
-            features={"change": kinds},
-            size=13,
-            face_color="transparent",
-            border_color=[marks.ADDED if kind == "join" else marks.REMOVED for kind in kinds],
-            border_width=0.06,
-            **part.placement.keywords,
+    def _lay_out(self) -> None:
+        inputs = {"Map": self.picker, "Classes": self.classes, "Background": self.background}
+        self._rows = Rows({**inputs, "Image": self.image_picker, "Weights": self.weights})
+        self._result = column(
+            self.changes, row(self.numbers, legend("join", "removal")), self.before
         )
+        open_button = button("Open weights…", "Use saved weights.", self._ask_to_open)
+        controls = page(
+            self._rows,
+            self.keep_clean,
+            row(self.repair_button, self.refinement_button),
+            self._result,
+            folded("Train your own weights", self.training),
+            row(open_button, self.save_button),
+        )
+        column(controls, self.bar, parent=self)
+        self.setMinimumWidth(DOCK_WIDTH)
 
-    def _toggle(self, before: bool) -> None:
-        for layer in self.layers:
-            layer.visible = not before
+    def _repair_refinement(self) -> None:
+        main = find_dock(self._viewer)
+        self.session.repair_refinement(main and main.session.results.last)
+
+    def _take_choices(self, *_: object) -> None:
+        session = self.session
+        session.class_axis, session.model = self.classes.currentData(), self.weights.currentData()
+        session.background = self.background.value()
+        session.keep_clean = self.keep_clean.isChecked()
+        self._enable()
+
+    def _show_source(self) -> None:
+        session, axes = self.session, self.session.class_axes()
+        with QSignalBlocker(self.classes), QSignalBlocker(self.background):
+            self.classes.clear()
+            for axis, title in [(None, "one class"), *axes.items()]:
+                self.classes.addItem(title, axis)
+            self.classes.setCurrentIndex([None, *axes].index(session.class_axis))
+            self.background.setValue(session.background)
+        self._rows.show_row(self.classes, bool(axes))
+        self._rows.show_row(self.background, session.may_be_labels)
+
+    def _show_review(self) -> None:
+        self.before.setChecked(False)
+        self.changes.show_review(self.session.review)
+        self._result.setVisible(self.session.review is not None)
+
+    def _show_numbers(self) -> None:
+        self.numbers.setText("\n".join(self.session.numbers))
+
+    def _compare(self) -> None:
+        if self.session.layers is not None:
+            self.session.layers.show_before(self.before.isChecked())
 
     def _use_weights(self, model: Model, title: str) -> None:
         self.weights.addItem(f"{self.weights.count()}: {model.ndim}-D, {title}", model)
         self.weights.setCurrentIndex(self.weights.count() - 1)
 
     def _enable(self) -> None:
-        self.repair_button.setEnabled(not self.worker.busy)
+        for start in (self.repair_button, self.refinement_button):
+            start.setEnabled(not self.worker.blocked)
         self.save_button.setEnabled(self.weights.currentIndex() > 0)
 
     def _preselect(self, kind: str, source: LayerChoice) -> None:
@@ -176,17 +164,6 @@ class RepairDock(QWidget):
             if layer_kind(layer) == kind and not layer.metadata.get(TRANSIENT):
                 source.set_layer(layer)
                 return
-
-    def _list_class_axes(self) -> None:
-        layer, chosen = self.source.layer, self.classes.currentText()
-        shape = () if layer is None or layer.ndim < 3 else level_shapes(layer)[0]
-        self.classes.clear()
-        self.classes.addItem("one class", None)
-        for axis, size in enumerate(shape):
-            if 1 < size <= _MOST_CLASSES:
-                self.classes.addItem(f"{size} along axis {layer.axis_labels[axis]}", axis)
-        self.classes.setCurrentText(chosen)
-        self._rows.show_row(self.classes, self.classes.count() > 1)
 
     def _ask_to_open(self) -> None:
         if path := ask_open(self, "Open repair weights", _FILTER):

@@ -51,6 +51,7 @@ class RobustnessDock(QWidget):
         super().__init__()
         self._viewer = napari_viewer
         self._objects: Any = None
+        self._agreement: Any = None
         self._listed: list[int] = []
         self.worker = Worker()
         self.bar = WorkerBar(self.worker)
@@ -76,6 +77,7 @@ class RobustnessDock(QWidget):
         self.table.hide()
         self.setMinimumWidth(DOCK_WIDTH)
         self.worker.busy_changed.connect(self._enable)
+        napari_viewer.layers.events.removed.connect(self._removed)
 
     def run(self) -> None:
         with self.worker.reporting():
@@ -89,12 +91,17 @@ class RobustnessDock(QWidget):
     def _enable(self) -> None:
         self.run_button.setEnabled(not self.worker.busy)
 
+    def _removed(self, event: Any) -> None:
+        if event.value in (self._objects, self._agreement):
+            self.numbers.clear()
+            self.table.hide()
+
     def _show(self, result: Robustness, placement: Placement) -> None:
         add = partial(add_output, self._viewer)
         self._objects = add("labels", result.objects, placement, "robust objects", visible=False)
         colormap = {"name": "disagreement", "colors": [REMOVED, "#e69f00", "#e69f0000"]}
         look = {"colormap": colormap, "contrast_limits": (0.5, 1), "blending": "translucent"}
-        add("image", result.agreement, placement, "agreement", **look)
+        self._agreement = add("image", result.agreement, placement, "agreement", **look)
         self.numbers.setText("\n".join(_spread_lines(result)))
         self._list_objects(result)
         disputed = float((result.agreement < 1).mean())

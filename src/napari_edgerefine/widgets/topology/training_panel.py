@@ -39,7 +39,7 @@ class TrainingPanel(QWidget):
         # The job puts its trainer here, so that the best weights outlive a cancelled job.
         self._trainers: list[Trainer] = []
         self.source = LayerChoice(viewer.layers)
-        self.picker = LayerPicker(self.source, "Clean labels: all but 0 is foreground.")
+        self.picker = LayerPicker(self.source, "Clean labels, in which 0 is the background.")
         self.use = choice(_USES, "Selected layers are those highlighted in the layer list.")
         self.form = Form(Training())
         self.train_button = button("Train", "Cancel keeps the best weights so far.", self.train)
