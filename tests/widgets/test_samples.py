@@ -2,19 +2,24 @@
 
 import inspect
 import itertools
+import os
 import re
 
 import numpy as np
 import pytest
 import tifffile
+from napari.components import ViewerModel
 
 from napari_edgerefine import pipeline
 from napari_edgerefine.widgets.model.bundles import TAG
 from napari_edgerefine.widgets.model.layers.coordinates import world_factors
+from napari_edgerefine.widgets.model.layers.outputs import add_layers
+from napari_edgerefine.widgets.model.opening import simulated_layers
 from napari_edgerefine.widgets.model.session import DEFAULTS
-from napari_edgerefine.widgets.refine.dock import find_dock
+from napari_edgerefine.widgets.refine.dock import RefineDock, find_dock, open_dock
 
 PLUGIN = "napari-edgerefine"
+LAYOUTS = ["ct", "blur2d", "blur3d"]
 
 
 def tour(keys):
@@ -29,25 +34,42 @@ def tour(keys):
     return order
 
 
-def test_every_sample_opens_and_runs_after_every_other(viewer, quick_samples, wait, monkeypatch):
-    runs, run_steps = {}, pipeline.run_steps
+@pytest.fixture(params=["window", "model"])
+def stage(request, viewer, quick_samples, qtbot):
+    """A viewer, its dock and the samples to pair.
+
+    napari takes over a second to add a sample to a window and remove it. So the window gets one
+    sample of each layout, or all with ALL_PAIRS=1, and the dock meets all on napari's bare model.
+    """
+    keys = list(quick_samples.SAMPLES)
+    if request.param == "window":
+        return viewer, open_dock(viewer), keys if os.environ.get("ALL_PAIRS") else LAYOUTS
+    model = ViewerModel()
+    dock = RefineDock(model)
+    qtbot.addWidget(dock)
+    dock.show()
+    return model, dock, keys
+
+
+def test_every_sample_opens_and_runs_after_every_other(stage, quick_samples, wait, monkeypatch):
+    viewer, dock, keys = stage
+    runs, first, run_steps = {}, {}, pipeline.run_steps
 
     def once_per_sample(settings, inputs):
         """Only a sample's first run is computed. Every later one must ask for the very same."""
         if key not in runs:
+            first[key] = inputs
             runs[key] = yield from run_steps(settings, inputs)
         assert settings == runs[key].settings
         for name in ("data", "smooth", "truth", "mask", "support", "attachments", "spacing"):
-            np.testing.assert_equal(getattr(inputs, name), getattr(runs[key].inputs, name))
+            np.testing.assert_equal(getattr(inputs, name), getattr(first[key], name))
         return runs[key]
 
     monkeypatch.setattr(pipeline, "run_steps", once_per_sample)
-    keys = list(quick_samples.SAMPLES)
     order, last = tour(keys), []
     assert set(itertools.pairwise(order)) == set(itertools.permutations(keys, 2))
     for key in order:
-        added, sample = viewer.open_sample(PLUGIN, key), quick_samples.load(key)
-        dock = find_dock(viewer)
+        added, sample = add_layers(viewer, simulated_layers(key)), quick_samples.load(key)
         assert dock.worker.message.startswith("Ready")
         assert dock.session.settings().levels == sample.levels
         if key not in runs:
