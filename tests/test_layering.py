@@ -13,7 +13,7 @@ LAYERS = [
     {"fitting"},
     {"imaging"},
     {"refinement", "reconstruction", "topology"},
-    {"samples", "image", "region", "robustness"},
+    {"samples", "image", "correction", "region", "robustness"},
     {"settings", "files", "pipeline", "repairing", "batch", "tiling"},
     {"widgets", "cli", "commands"},
 ]

@@ -3,6 +3,7 @@ from . import operators as operators
 from . import robustness as robustness
 from . import samples as samples
 from . import topology as topology
+from .correction import correct as correct
 from .errors import InputError as InputError
 from .files.saved.runs import load_run as load_run
 from .files.saved.runs import save_run as save_run
@@ -12,6 +13,7 @@ from .problem import Problem as Problem
 from .reconstruction.starts import reconstruct as reconstruct
 from .refinement.calibration.psf_width import fit_gaussian_width as fit_gaussian_width
 from .refinement.compare import compare as compare
+from .refinement.given.strokes import painted as painted
 from .refinement.methods.control import Continue as Continue
 from .refinement.methods.level_set.method import LevelSet as LevelSet
 from .refinement.methods.phase_field import PhaseField as PhaseField

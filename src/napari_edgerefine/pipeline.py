@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.correction import correct_steps
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
 from napari_edgerefine.refinement.calibration.record import Calibration
+from napari_edgerefine.refinement.given.strokes import painted
 from napari_edgerefine.refinement.run import Outcome, refine_steps
 from napari_edgerefine.refinement.verdict.examiner import Core
 from napari_edgerefine.settings import Inputs, Settings
@@ -54,7 +56,22 @@ def run_steps(settings: Settings, inputs: Inputs) -> Job[Run]:
         settings, problem, inputs.smooth, inputs.truth, labels=inputs.labels, region=inputs.region
     )
     smooth, outcome = yield from job
-    return Run(settings, replace(inputs, smooth=smooth), outcome)
+    run = Run(settings, replace(inputs, smooth=smooth), outcome)
+    if inputs.strokes is None:
+        return run
+    return (yield from portion(corrected_steps(run, inputs.strokes), 1, 1))
+
+
+def corrected_steps(run: Run, strokes: Array) -> Job[Run]:
+    """A run that has no strokes yet, with these as constraints."""
+    outcome = yield from correct_steps(run.outcome, strokes, run.settings.device)
+    return Run(run.settings, replace(run.inputs, strokes=outcome.strokes), outcome)
+
+
+def painted_run(run: Run, objects: Array) -> Run:
+    """The run with exactly these objects, for tables and exports."""
+    outcome = painted(run.outcome, objects)
+    return Run(run.settings, replace(run.inputs, strokes=outcome.strokes), outcome)
 
 
 def refined_steps(

@@ -51,6 +51,7 @@ class Inputs(Setting):
     view: Mapping[str, Any] = field(default_factory=dict)
     region: Array | None = None
     labels: Array | None = None
+    strokes: Array | None = None
 
 
 def options_from(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:

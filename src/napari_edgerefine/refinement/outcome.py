@@ -25,7 +25,8 @@ class Outcome:
     `labels` holds the candidate's phase per voxel, and `control` the fit without sharpening.
     `shares[j]` is the share of each voxel that phase `j` fills in the candidate. Its
     `level_functions[j]` is positive beyond interface `j`; see `labels_at`. All numbers are taken
-    where `region` is True, or everywhere. `ids` are those of objects that were given or painted.
+    where `region` is True, or everywhere. `ids` are those of objects that were given or painted,
+    and `strokes` what was painted; see `given.strokes`.
     """
 
     accepted: bool
@@ -39,6 +40,7 @@ class Outcome:
     smooth: Array
     region: Array | None = None
     ids: Array | None = None
+    strokes: Array | None = None
 
     @cached_property
     def objects(self) -> Array:
@@ -105,6 +107,9 @@ class Outcome:
         columns, unsupported = self._columns(self.objects), self.report.context.unsupported
         if unsupported is not None:
             columns["supported"] = ~np.isin(columns["object"], unsupported)
+        if self.strokes is not None:
+            touched = self.objects[grown((self.strokes > 0) | (self.strokes == -1))]
+            columns["painted"] = np.isin(columns["object"], touched)
         return columns
 
     @cached_property

@@ -16,6 +16,7 @@ from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.doubt import doubt_about
 from napari_edgerefine.refinement.given.adoption import adopted, require_visible
+from napari_edgerefine.refinement.given.blending import blended
 from napari_edgerefine.refinement.given.labels import checked_ids, weighed
 from napari_edgerefine.refinement.given.start import levels_for, method_for
 from napari_edgerefine.refinement.interest import RegionChoice
@@ -125,7 +126,7 @@ def refine_steps(
         drawing = weighed(ids, problem.checked_field(smooth, "smooth field"), problem.spacing)
         require_visible(drawing)
         phases, method = levels_for(drawing, levels), method_for(drawing, method, problem)
-        marked = drawing.upper_phase
+        marked = drawing.marks
     job = calibrate_steps(
         problem, smooth, method, phases, threshold, acceptance, device, known, marked
     )
@@ -133,7 +134,7 @@ def refine_steps(
     examiner = Examiner(setup, acceptance, checked, core)
     outcome = yield from _judged_steps(examiner, method, smooth, split=split)
     if drawing is not None:
-        outcome = adopted(outcome, drawing)
+        outcome = adopted(blended(outcome, drawing, setup.problem.data), drawing)
     sample = isinstance(region, str)
     outcome = interest.within_sample(outcome) if sample else interest.within(outcome, drawn)
     return _measured(outcome, checked) if core is None else outcome.with_amounts(core[0])

@@ -18,7 +18,7 @@ from napari_edgerefine.files.saved.settings_files import (
 from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.settings import FORMAT, Inputs, Settings
 
-_INPUTS = ("data", "smooth", "mask", "support", "noise", "truth", "region", "labels")
+_INPUTS = ("data", "smooth", "mask", "support", "noise", "truth", "region", "labels", "strokes")
 _Name = Annotated[str, pydantic.Field(pattern=r"^[\w-]+$")]
 
 

@@ -161,6 +161,7 @@ def load_run(path: AnyPath) -> Run:
             smooth=smooth,
             region=results["region"] != 0 if "region" in results else None,
             ids=results.get("objects"),
+            strokes=inputs.strokes,
             **(stacks or recovered_stacks(candidate, results["labels"], report)),
         )
         run = Run(settings, inputs, outcome)

@@ -31,7 +31,7 @@ class Arguments:
     known: Calibration | None
     saturated: Array | None = None
     region: Array | None = None
-    #: The upper phase, where the user's labels give it.
+    #: From the user's labels; see `Task.drawn`.
     drawn: Array | None = None
 
     def set_up(self) -> Setup:

@@ -71,7 +71,7 @@ def _with_phases(picture: Picture, given: Arguments) -> Picture:
     """With their number, the user's thresholds as marks, and the fixed values."""
     known, levels = given.known, given.levels
     if given.drawn is not None:
-        return replace(picture, marked=given.drawn.astype(np.uint8))
+        return replace(picture, marked=(given.drawn > 0).astype(np.uint8))
     if known is not None:
         assert known.appearance is not None
         marks = known.thresholds if known.appearance.start.marked else None

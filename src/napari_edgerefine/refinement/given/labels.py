@@ -40,9 +40,14 @@ class Drawing:
     values: tuple[float, float]
 
     @property
-    def upper_phase(self) -> Array:
-        upper: Array = (self.visible[self.rows] | self.others) != self.dark
-        return upper
+    def marks(self) -> Array:
+        """Each voxel's nearest object, from 1 up. The sign is positive in the upper phase."""
+        from scipy import ndimage
+
+        upper = (self.visible[self.rows] | self.others) != self.dark
+        owners = self.nearest + 1
+        owners[self.others] = len(self.present) + ndimage.label(self.others)[0][self.others]
+        return np.where(upper, owners, -owners)
 
 
 def checked_ids(

@@ -33,7 +33,7 @@ class Task:
     feature_sizes: tuple[float, ...] | None = None
     #: Set for an image whose phases are not uniform. The objective is then on its levelled form.
     sketch: Sketch | None = None
-    #: The upper phase as the user's labels give it, from which a level set starts.
+    #: From the user's labels: positive in the upper phase, and in size each voxel's nearest object.
     drawn: torch.Tensor | None = None
 
     def value_tensor(self) -> torch.Tensor:

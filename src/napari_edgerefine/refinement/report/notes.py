@@ -16,6 +16,7 @@ Topic: TypeAlias = Literal[
     "physics",
     "input",
     "tiles",
+    "strokes",
     "other",
 ]
 

@@ -19,6 +19,7 @@ from napari_edgerefine.refinement.methods.level_set.model import (
     ramp_scales,
     render,
 )
+from napari_edgerefine.refinement.methods.level_set.own_values import OwnValues
 from napari_edgerefine.refinement.methods.multi_well import fit_wells, steepest_slope
 from napari_edgerefine.refinement.phases.interfaces import FINAL_RAMP
 
@@ -49,7 +50,7 @@ def fit_steps(
     model: MultiphaseLevelSet, inflation: float, steps: int | None, stage: str
 ) -> Job[None]:
     objective, steps = model.objective, steps or tuning.STEPS
-    if not model.free:  # A free field adapts to the descent's own ramp.
+    if not model.free or model.owners is not None:  # A free field adapts to the descent's own ramp.
         spread = tuning.UNCERTAINTY / max(objective.noise_gradient**2, tuning.UNCERTAINTY)
         model.width = FINAL_RAMP * math.sqrt(1 + spread)
     solver = MomentumSteps(model)
@@ -75,7 +76,11 @@ class MomentumSteps:
             Momentum(model.modes, tuning.INERTIA),
             Momentum(model.values, tuning.INERTIA),
         )
-        self._free = {phase: Momentum(field, 0.95) for phase, field in model.free.items()}
+        self._own = {
+            phase: OwnValues(model, phase) for phase in model.free if model.owners is not None
+        }
+        inertia = tuning.INERTIA if self._own else 0.95
+        self._free = {phase: Momentum(field, inertia) for phase, field in model.free.items()}
         self._variation = self._objective.variation(model.perimeter)
         self._interiors = {
             phase: self._objective.variation(tuning.INTERIOR * model.perimeter)
@@ -134,6 +139,9 @@ class MomentumSteps:
         return render(functions.mul_(self._scales), phases, self._objective.support)
 
     def _step_free(self, phase: int, gradient: torch.Tensor, present: torch.Tensor) -> None:
+        if self._own:
+            self._free[phase].advance(self._own[phase].stepped(self._free[phase].ahead, gradient))
+            return
         free, values, interior = self._free[phase], self._values.value, self._interiors[phase]
         interior.add_gradient(free.ahead, gradient)
         # Outside its phase a free field only has to follow its neighbours, and can do so quickly.

@@ -142,8 +142,11 @@ class LevelSet(PhaseMethod):
         reached = values.clamp(field.min(), field.max())
         cuts = first_functions.first_cuts(field, reached, self.free_phases)
         functions = first_functions.level_functions(field, reached, cuts)
+        owners = None
         if task.drawn is not None and task.drawn.shape == field.shape:
-            functions = first_functions.as_drawn(functions, task.drawn)
+            functions = first_functions.as_drawn(functions, task.drawn > 0)
+            owners = None if objective.nonlinear else task.drawn.abs().long()
+        loose = bool(self.free_phases) and owners is None
         found = (
             max(first_functions.feature_size(each, objective.scales), 1.0) for each in functions
         )
@@ -152,11 +155,11 @@ class LevelSet(PhaseMethod):
         )
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
-        elif self.free_phases:
+        elif loose:
             perimeter = 2 * objective.tv
         else:
             perimeter = PERIMETER * inflation
-        bending = self.smoothness * inflation * (FREE_BENDING if self.free_phases else 1.0)
+        bending = self.smoothness * inflation * (FREE_BENDING if loose else 1.0)
         model = MultiphaseLevelSet.under_bending(
             objective,
             functions,
@@ -169,6 +172,7 @@ class LevelSet(PhaseMethod):
             perimeter,
             [BendingPrior(size, bending, objective.sides) for size in sizes],
         )
+        model.owners = owners
         return model, sizes
 
     def _nested(self, task: Task) -> Job[Candidate]:

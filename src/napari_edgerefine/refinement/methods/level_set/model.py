@@ -121,6 +121,8 @@ class MultiphaseLevelSet:
     #: In voxels: the width of `H` in the fit, and in the drawing if that is another.
     ramp: float = RAMP
     width: float | None = None
+    #: If set, a free phase has one value for all voxels with the same number here.
+    owners: torch.Tensor | None = None
 
     @classmethod
     def under_bending(
