@@ -77,3 +77,22 @@ def test_data_that_are_blind_to_a_change_leave_its_confidence():
     joins = [[c.confidence for c in p.changes if c.kind == "join"] for p in (blind, propose(given))]
     assert len(joins[0]) == 2
     np.testing.assert_allclose(*joins, atol=0.02)
+
+
+def test_a_gap_that_the_image_cannot_resolve_stays_open():
+    mask = np.zeros((120, 120), bool)
+    mask[40:80, 20:100] = True
+    image = noisy(ndimage.gaussian_filter(mask.astype(float), 2), 0.05)
+    mask[:, 59:61] = False
+    np.testing.assert_array_equal(repair(mask, image=image), mask)
+
+
+def test_a_dim_spot_beside_large_objects_stays_and_its_removal_would_take_nothing_else():
+    rows, columns = np.indices((160, 160))
+    large = np.hypot(rows % 80 - 40, columns % 80 - 40) < 20 + np.sin(rows + columns)
+    spot = np.hypot(rows - 66, columns - 40) < 3
+    image = noisy(ndimage.gaussian_filter(large + 0.3 * spot, 1.5), 0.02)
+    proposal = propose(large | spot, image=image)
+    assert not proposal.above().any()
+    np.testing.assert_array_equal(proposal.labels(proposal.above(0)), large)
+    assert betti(repair(ndimage.gaussian_filter(1.0 * (large | spot), 1)) > 0.5) == (5, 0)

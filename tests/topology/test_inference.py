@@ -100,10 +100,12 @@ def test_a_sound_softmax_keeps_its_values_even_where_no_class_reaches_a_half():
     assert (repair(softmax)[11:19, 6:24] == 1).all()
 
 
-def test_a_sheet_in_a_mask_is_no_softmax():
+def test_a_sheet_in_a_mask_is_no_softmax_and_one_hot_classes_are():
     sheet = np.zeros((20, 24, 24), bool)
     sheet[7] = True
     np.testing.assert_array_equal(repair(sheet), sheet)
+    classes = np.pad(1 + np.arange(24).repeat(4)[None].repeat(6, axis=0) // 2, 5)
+    np.testing.assert_array_equal(repair(np.eye(13)[classes]), classes)
 
 
 def test_a_gap_in_thick_structures_is_closed_as_in_thin_ones():

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.metrics.betti import components, euler_characteristic
+from napari_edgerefine.metrics.betti import components, euler_characteristic, parts_holding
 from napari_edgerefine.progress import checkpoint
 from napari_edgerefine.topology.changes import critical_voxels
 
@@ -93,5 +93,6 @@ def owners(edits: list[Edit], base: Array, goal: Array, zoom: tuple[float, ...])
             owner[free] = np.append(owner[core & side], 0)[nearest]
     lowest = ndimage.minimum_filter(np.where(owner, owner, len(edits)), 3)
     body = (owner > 0) & ~core & (lowest == ndimage.maximum_filter(owner, 3))
+    body &= parts_holding(body | core, core, "full")
     owner[deformed(base ^ core, base ^ core ^ body) == base] = 0
     return owner

@@ -14,9 +14,7 @@ from napari_edgerefine.topology.probability import is_binary, probability_map
 
 # Room for the rounding of classes that were stored in 8 bits.
 _SUM_SLACK = 0.03
-MOST_CLASSES = 64
-# A sheet one voxel thick in a mask also sums to 1 along one axis.
-_MOST_ONE_HOT_CLASSES = 8
+MOST_CLASSES, _FEW_CLASSES = 64, 8
 
 
 class Form(Enum):
@@ -102,8 +100,10 @@ def softmax_axis(given: Array) -> int | None:
     for axis in sorted(range(given.ndim if given.ndim > 2 else 0), key=given.shape.__getitem__):
         maps = np.moveaxis(given, axis, 0)
         if len(maps) <= MOST_CLASSES and are_exclusive(maps):
-            one_hot = len(maps) <= _MOST_ONE_HOT_CLASSES or given.ndim > 3
-            if one_hot or not is_binary(given):
+            # A sheet one voxel thick in a mask also sums to 1, but has no background in front.
+            areas = maps.reshape(len(maps), -1).sum(axis=1)
+            one_hot = given.ndim > 3 or areas[0] > areas[1:].max() > 0
+            if one_hot or len(maps) <= _FEW_CLASSES or not is_binary(given):
                 return axis
     return None
 

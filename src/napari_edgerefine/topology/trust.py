@@ -22,6 +22,8 @@ from napari_edgerefine.topology.probability import SURE
 
 _FEWEST_SIGNS, _SHARE_OF_SIGNS = 3, 0.25
 _SURE_ANSWER, _LIKELY_GAP = 0.9, 0.7
+# The contrasts at which an image shows a structure, and shows none.
+_SHOWN, _BLANK = 0.6, 0.15
 # A neck between two bodies is thinner than they are by more than this factor.
 _NECK = 1.6
 # A filled hollow has less than this share of its surface in the open.
@@ -81,7 +83,10 @@ class Trust:
 
     def _is_sure(self, edit: Edit) -> bool:
         doubt = 0.5 - np.abs(self.given.flat[edit.core] - 0.5)
-        return bool((doubt.min() if edit.kind in (Kind.JOIN, Kind.CUT) else doubt.mean()) <= SURE)
+        # On a coarser grid the network cannot judge small objects, so their peak must do.
+        unseen = 2**self.given.ndim < self.pieces.speck >= edit.core.size / 2
+        anywhere = unseen or edit.kind in (Kind.JOIN, Kind.CUT)
+        return bool((doubt.min() if anywhere else doubt.mean()) <= SURE)
 
     def _spoils_objects(self, edit: Edit) -> bool:
         """Whether it removes or fuses members of a population."""
@@ -111,10 +116,14 @@ class Trust:
     def _image_agrees(self, edit: Edit) -> bool:
         if self.contrast is None:
             return False
+        # Blur alone lights up a narrower gap or a smaller hole, and dims a smaller object.
+        across = edit.kind in (Kind.JOIN, Kind.CUT)
+        if edit.core.size <= self.pieces.speck ** (1 / self.given.ndim if across else 1):
+            return False
         answer, contrast = self.answer.flat[edit.core], self.contrast.flat[edit.core].mean()
         if edit.kind.adds:
-            return bool(answer.min() > _SURE_ANSWER and contrast > 0.6)
-        return bool(answer.mean() < 1 - _SURE_ANSWER and contrast < 0.3)
+            return bool(answer.min() > _SURE_ANSWER and contrast > _SHOWN)
+        return bool(answer.mean() < 1 - _SURE_ANSWER and contrast < _BLANK)
 
     def _mends_an_instance(self, edit: Edit) -> bool:
         if self.labels is None or edit.kind is not Kind.JOIN or len(self._met(edit)) < 2:
