@@ -60,4 +60,4 @@ STRONGEST = 1.0
 SPRING, REGULAR_STEPS, FOLLOW = 12.0, 60, 0.15
 #: On a textured image: the phase field's spring, over the data's largest curvature. A stiffer one
 #: rounds fine structure, and under a weaker one texture pulls voxels off their phase.
-SKETCH_SPRING = 0.1
+SKETCH_SPRING = 0.15
