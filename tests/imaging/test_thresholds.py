@@ -5,8 +5,8 @@ import pytest
 from skimage.filters import threshold_multiotsu
 
 from napari_edgerefine import InputError
+from napari_edgerefine.imaging import thresholds
 from napari_edgerefine.imaging.thresholds import Histogram, multi_otsu, split_level
-from napari_edgerefine.refinement.phases import thresholds
 
 
 def mixture(classes, size=20_000, spread=0.25):

@@ -61,6 +61,7 @@ class WienerCut:
         spectra, look = self.spectra, self.appearance
         shares, response = shares_above(self.functions)
         above = [spectra.analyse(share) for share in shares]
+        rim = (shares[0] * (1 - shares[0])) if len(above) == 1 else None
         del shares
         if widths:
             drawing = _mixed(above, look.steps)
@@ -87,8 +88,8 @@ class WienerCut:
         if learn:
             look = self._with_spectra(replace(look, shading=trust), drawing, transfer, blurred[0])
         self.appearance = look
-        del above, blurred, outer, weights, drawing, even
-        self.transfer, self.estimate = transfer, self._filtered(transfer)
+        del above, blurred, outer, weights, even
+        self.transfer, self.estimate = transfer, self._filtered(transfer, drawing, rim)
         self.functions = self._cut()
 
     def _values(self, blurred: list[torch.Tensor], held: dict[int, float]) -> tuple[float, ...]:
@@ -117,13 +118,20 @@ class WienerCut:
         signal = self.spectra.power(drawing) / share
         return replace(look, noise=tuple(noise.tolist()), signal=tuple(signal.tolist()))
 
-    def _filtered(self, transfer: torch.Tensor) -> torch.Tensor:
+    def _filtered(
+        self, transfer: torch.Tensor, drawing: torch.Tensor, rim: torch.Tensor | None
+    ) -> torch.Tensor:
         look = self.appearance
         noise = np.array(look.noise)
         noise = noise.clip(max=noise[KNEE / max(min(look.widths), KNEE) <= WAVENUMBERS].max())
         gains = transfer / self.spectra.spread(noise / look.signal).addcmul_(transfer, transfer)
         gains.view(-1)[0] = 1.0
         estimate = self.spectra.synthesise(gains * self._modes)
+        # The filter shrinks small round objects, which would then seem brighter and shrink further.
+        # So the cut is moved to the level that would leave the drawing's own outlines in place.
+        if rim is not None and (area := float(rim.sum())):
+            level = float((self.spectra.analyse(rim) * gains * transfer * drawing).sum()) / area
+            estimate += 0.5 - level
         self._leak = gains.mul_((look.white / look.contrast) ** 2)
         return estimate
 

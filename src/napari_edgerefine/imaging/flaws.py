@@ -42,7 +42,11 @@ def find_flaws(image: Array, measured: Array | None, *, blurred: bool = True) ->
     padding = _padding(image, measured)
     if padding is not None:
         measured = ~padding if measured is None else measured & ~padding
-    outliers = _isolated(image) | _lines(image) if blurred else np.zeros(image.shape, bool)
+    outliers = np.zeros(image.shape, bool)
+    if blurred:
+        outliers = _lines(image)
+        beside = np.roll(image, (1, 1), (-2, -1))
+        outliers |= _isolated(np.where(outliers, beside, image) if outliers.any() else image)
     if measured is not None:
         outliers &= measured
     valid = ~outliers if measured is None else measured & ~outliers

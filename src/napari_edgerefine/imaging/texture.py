@@ -13,7 +13,7 @@ from napari_edgerefine.imaging.filters import centre_and_scatter, local_maximum,
 #: to draw as a halftone. Errors of the cut itself leave nearly as much.
 FAINT_TEXTURE, FAINT_NOISE = 0.022, 0.004
 #: Neighbours differ this many times as much as white noise would make them, if it is correlated.
-CORRELATED = 1.4
+CORRELATED = 1.25
 #: In contrasts per width of the blur: flatter voxels are a phase's interior.
 _FLAT = 0.03
 

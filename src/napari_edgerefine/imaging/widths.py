@@ -18,9 +18,9 @@ from napari_edgerefine.operators.blur.psf import widths as psf_widths
 NARROWEST = 0.25
 #: Modes are pooled into this many bands per axis, narrow ones first.
 _BANDS = 20
-#: The cost, as a share of the explained power, of a factor e between two axes' widths. It decides
-#: only where an axis has no edges across it.
-_ISOTROPY = 4e-3
+#: Axes whose widths differ by `_ALIKE` cost about this share of the explained power, and ones that
+#: differ far more cost little more. Small objects would else trade their shape for the blur's.
+_ISOTROPY, _ALIKE = 1e-3, 0.07
 #: A PSF that is further off than this has the wrong shape too.
 _MOST_STRETCH = 2.5
 
@@ -82,7 +82,9 @@ class BlurFamily:
 
         def cost(logs: Array) -> float:
             spread = np.var(logs + np.log(self._sides))
-            return float(_ISOTROPY * spread - explained(np.exp(logs)) / unit)
+            return float(
+                _ISOTROPY * math.log1p(spread / _ALIKE**2) - explained(np.exp(logs)) / unit
+            )
 
         first = np.clip(start, 2 * NARROWEST, self._widest)
         unit = explained(first) or 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.errors import InputError
 from napari_edgerefine.imaging.filters import local_maximum
 from napari_edgerefine.imaging.flaws import Flaws, find_flaws
 from napari_edgerefine.imaging.specks import touching
@@ -28,6 +29,8 @@ def inspect(problem: Problem) -> Inspection:
     spread = problem.operator.point_spread()
     assert spread is not None
     image, mask = problem.data, problem.mask
+    if not np.ptp(image if mask is None else image[mask]):
+        raise InputError("The data are constant, so there is nothing to fit. Pick the measurement.")
     if mask is not None:
         image = np.where(mask, image, image[mask].mean())
     # Without blur, a lone pixel may well be an object.

@@ -76,7 +76,7 @@ def _first_fit(setup: Setup, method: Method) -> Job[tuple[float, float]]:
 
 
 def _misses_edges(setup: Setup, candidate: Candidate) -> bool:
-    """Whether the plain model leaves a pattern along its outlines."""
+    """Whether the plain model leaves a pattern, or more than its noise, along its outlines."""
     misfit, widths = setup.task.objective.misfit, setup.problem.operator.parameters()["sigma"]
     reach = tuple(max(width, 1.0) for width in widths)
     contrast = float(candidate.values[-1] - candidate.values[0])
@@ -87,7 +87,10 @@ def _misses_edges(setup: Setup, candidate: Candidate) -> bool:
     left = float(softened(residual, reach)[rim].square().mean())
     variance = float((1 / misfit.noise.weight.expand_as(rim)[rim]).nan_to_num(posinf=0).mean())
     chance = variance / math.prod(2 * math.sqrt(math.pi) * width for width in reach)
-    return left > 2 * chance + (FAINT_MISFIT * contrast) ** 2
+    faint = (FAINT_MISFIT * contrast) ** 2
+    return (
+        left > 2 * chance + faint or float(residual[rim].square().mean()) > 3 * variance + 4 * faint
+    )
 
 
 def _loses_objects(setup: Setup, candidate: Candidate, sketch: Sketch) -> bool:
