@@ -30,6 +30,9 @@ VOXEL_RAMP = 1.32
 #: In radians per width of the blur: texture in longer waves than this is not damped, which would
 #: shift every grey shade towards the mean, and with it the cut.
 KNEE = 1.3
+#: The share of the filter's shrinkage that is undone. Noise, which favours the rarer phase, undoes
+#: the rest.
+UNSHRINKING = 0.75
 
 
 class WienerCut:
@@ -61,7 +64,7 @@ class WienerCut:
         spectra, look = self.spectra, self.appearance
         shares, response = shares_above(self.functions)
         above = [spectra.analyse(share) for share in shares]
-        rim = (shares[0] * (1 - shares[0])) if len(above) == 1 else None
+        rim = (shares[0] * (1 - shares[0])) if len(above) == 1 and not look.start.unequal else None
         del shares
         if widths:
             drawing = _mixed(above, look.steps)
@@ -128,10 +131,10 @@ class WienerCut:
         gains.view(-1)[0] = 1.0
         estimate = self.spectra.synthesise(gains * self._modes)
         # The filter shrinks small round objects, which would then seem brighter and shrink further.
-        # So the cut is moved to the level that would leave the drawing's own outlines in place.
+        # So the cut is moved towards the level that would leave the drawing's own outlines in place.
         if rim is not None and (area := float(rim.sum())):
             level = float((self.spectra.analyse(rim) * gains * transfer * drawing).sum()) / area
-            estimate += 0.5 - level
+            estimate += UNSHRINKING * (0.5 - level)
         self._leak = gains.mul_((look.white / look.contrast) ** 2)
         return estimate
 

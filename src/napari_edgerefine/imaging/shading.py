@@ -59,7 +59,9 @@ class Shading:
                 before = self.offset + self.gain - 1 if end else self.offset
                 widths = zip(look.widths, in_voxels(1.0, sides), strict=True)
                 reach = [REACHES[end] * max(pair) for pair in widths]
-                drifts[end] = local_mean(left + before, weights, reach, _DOUBT / 10**end)
+                # A small, faint object is debris, unless the user has marked it.
+                doubt = _DOUBT / 10 if end and look.start.marked else _DOUBT
+                drifts[end] = local_mean(left + before, weights, reach, doubt)
                 continue
             drift = local_mean(left, weights, in_voxels(look.broad, sides), _DOUBT)
             if learn:  # James and Stein's shrinkage.
