@@ -75,10 +75,17 @@ def refine(
     mask: Mask = None,
     support: Support = None,
     truth: Annotated[Text, _option("A true field, to score the result.", "FILE")] = None,
+    labels: Annotated[Text, _option("Labels to refine; their ids are kept.", "FILE")] = None,
+    background: Annotated[int | None, _option("The labels' background, if not 0.", "N")] = None,
+    split: Annotated[bool, _option("Divide touching objects.", None, "--split")] = False,
+    region: Annotated[
+        Text, _option("Where to measure: a mask, or the sample's outline.", "FILE|sample")
+    ] = None,
     changes: Set = None,
-    objects: Annotated[bool, _option("Also write a table of objects.", None, "--objects")] = False,
+    objects: Annotated[bool, _option("Also list objects and pores.", None, "--objects")] = False,
     mesh: Annotated[bool, _option("Also write the interfaces as PLY.", None, "--mesh")] = False,
     nifti: Annotated[bool, _option("Also write the result as NIfTI.", None, "--nifti")] = False,
+    zoom: Annotated[int | None, _option("Also write labels so many times finer.", "N")] = None,
     tiled: Annotated[bool, _option("Work in tiles, to OME-Zarr.", None, "--tiled")] = False,
     tile: Annotated[Text, _option("The size of a tile without its overlap.", "Z,Y,X")] = None,
     workers: Annotated[int | None, _option("Tiles at a time on this machine.", "N")] = None,

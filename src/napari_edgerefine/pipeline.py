@@ -87,6 +87,8 @@ def refined_steps(
 ) -> Job[tuple[Array, Outcome]]:
     """The smooth field, made here if it is None, and its refinement; see `refine_steps`."""
     begun = 0.0
+    if region is not None and settings.sample_outline:
+        raise InputError("The region is both drawn and to be found from the sample. Choose one.")
     if truth is not None:
         problem.checked_field(truth, "truth")
     if known is not None:
@@ -106,7 +108,7 @@ def refined_steps(
         labels=labels,
         background=settings.background,
         split=settings.split,
-        region=settings.region if region is None else region,
+        region="sample" if settings.sample_outline else region,
         device=settings.device,
         known=known,
         core=core,

@@ -131,7 +131,8 @@ class Settings(pydantic.BaseModel):
 
     The fields are the arguments of `Problem` and `refine` with the same names. `start` makes the
     smooth field where there is none, `air_support` keeps a projected object out of the space that
-    rays found empty, and `spacing` with its `unit` replaces the one that comes with the data.
+    rays found empty, `sample_outline` is `region="sample"`, and
+    `spacing` with its `unit` replaces the one that comes with the data.
     """
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -145,7 +146,7 @@ class Settings(pydantic.BaseModel):
     threshold: _Rule | float | tuple[float, ...] | _Fractions = "auto"
     background: int | None = None
     split: bool = False
-    region: Literal["sample"] | None = None
+    sample_outline: bool = False
     noise: _Positive | None = None
     noise_model: NoiseModel = "auto"
     response: ResponseChoice = "auto"

@@ -78,7 +78,7 @@ def test_other_programs_can_read_the_result_and_check_the_inputs(run, saved):
 
 def test_the_page_needs_no_other_file_and_keeps_names_as_text(saved):
     text = (saved / "report.html").read_text("utf-8")
-    assert re.findall(r'(?:src|href)="(.{15})', text) == ["data:image/png;"] * 2
+    assert re.findall(r'(?:src|href)="(.{15})', text) == ["data:image/png;"] * 3
     assert "=&lt;b&gt;cells&lt;/b&gt; | 1" in text
     assert NAME not in text
 
@@ -119,7 +119,8 @@ def test_a_refused_run_says_so_in_its_file_names(blurred_ball, copied):
     (copied / "my notes.txt").write_text("keep")
     save_run(copied, refused, overwrite=True, objects=True)
     names = {path.name for path in copied.glob("[clo][ab]*")}
-    assert names == {"candidate.REFUSED.ome.tif", "labels.REFUSED.ome.tif", "objects.REFUSED.csv"}
+    images = {f"{name}.REFUSED.ome.tif" for name in ("candidate", "labels", "objects")}
+    assert names == {*images, "objects.REFUSED.csv"}
     assert not (copied / "interfaces.ply").exists()
     assert (copied / "my notes.txt").read_text() == "keep"
     again = load_run(copied)

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pydantic
@@ -26,12 +26,12 @@ _LEDGER = ".edgerefine-batch.json"
 
 class _Entry(pydantic.BaseModel):
     source: str
-    row: list[Cell] = []
+    row: dict[str, int | Cell] = {}
     pending: bool = False
 
     @property
     def failed(self) -> bool:
-        return self.row[2:3] == ["error"]
+        return self.row.get("status") == "error"
 
 
 _ENTRIES = pydantic.TypeAdapter(dict[str, _Entry])
@@ -62,9 +62,9 @@ class Ledger:
     def record(self, row: Row) -> None:
         """Bring the summary up to date. If it is open or unreadable, the rows wait beside it."""
         with self._entries() as entries:
-            entry, cells = entries[row.folder], list(astuple(row))
+            entry, cells = entries[row.folder], row.cells()
             # A run's row is written once, so that later edits to it stay.
-            entry.pending |= cells[1:] != entry.row[1:]
+            entry.pending |= cells | {"item": ""} != entry.row | {"item": ""}
             entry.row = cells
             waiting = [each for each in entries.values() if each.pending or each is entry]
             try:

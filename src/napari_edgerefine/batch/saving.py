@@ -14,19 +14,22 @@ from napari_edgerefine.tiling.options import Tiling
 
 @dataclass(frozen=True)
 class Saving:
-    """How to make and save a run. `objects`, `mesh` and `nifti` add those exports to it."""
+    """How to make and save a run. `objects`, `mesh`, `nifti` and `zoom` add those exports to it."""
 
     overwrite: bool = False
     objects: bool = False
     mesh: bool = False
     tiling: Tiling | None = None
     nifti: bool = False
+    zoom: int | None = None
 
     def __post_init__(self) -> None:
-        if self.tiling is not None and (self.objects or self.mesh or self.nifti):
+        if self.tiling is not None and (self.mesh or self.nifti or self.zoom):
             raise InputError(
-                "Objects, meshes and NIfTI need the whole result in memory, not in tiles."
+                "Meshes, NIfTI and finer labels need the whole result in memory, not in tiles."
             )
+        if self.zoom is not None and self.zoom < 1:
+            raise InputError(f"The zoom is {self.zoom}; give a whole number, at least 1.")
 
     def steps(self, settings: Settings, inputs: Inputs, folder: Path) -> Job[Report]:
         """Make a run and save it in `folder`, unless the very same run is there already."""
@@ -34,7 +37,10 @@ class Saving:
             from napari_edgerefine.tiling.run import tiled_steps
 
             job = tiled_steps(settings, inputs, folder, self.tiling, overwrite=self.overwrite)
-            return (yield from job).report
+            tiled = yield from job
+            if self.objects:
+                tiled.save_tables()
+            return tiled.report
         if self._is_saved(settings, inputs, folder):
             return read_report(folder)
         require_room(folder, overwrite=self.overwrite)
@@ -51,6 +57,7 @@ class Saving:
             objects=self.objects,
             mesh=self.mesh,
             nifti=self.nifti,
+            zoom=self.zoom,
         )
         return run.outcome.report
 
@@ -59,6 +66,7 @@ class Saving:
             "objects*.csv": self.objects,
             "interfaces*.ply": self.mesh,
             "*.nii.gz": self.nifti,
+            f"labels_x{self.zoom}.*": self.zoom is not None,
         }
         missing = any(wanted and not any(folder.glob(name)) for name, wanted in exports.items())
         return not missing and holds_run_of(folder, settings, inputs)

@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal, Self
 
@@ -27,9 +29,9 @@ class Row:
     chi_smooth: float | None = None
     chi_control: float | None = None
     chi_refined: float | None = None
-    phase_values: str = ""
-    phase_volumes: str = ""
     length_unit: str = ""
+    #: One entry per number, by the name of its column.
+    numbers: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, item: str, folder: str, report: Report) -> Self:
@@ -42,13 +44,20 @@ class Row:
             evidence.smooth.chi,
             evidence.control.chi,
             evidence.refined.chi,
-            _listed(report.phase_values),
-            _listed(report.phase_volumes),
             report.context.unit or "px",
+            _numbers(report),
         )
 
+    def cells(self) -> dict[str, Cell]:
+        named = {name.replace("_", " "): cell for name, cell in vars(self).items()}
+        return {**{name: named[name] for name in _COLUMNS}, **self.numbers}
 
-_COLUMNS = [field.name.replace("_", " ") for field in fields(Row)]
+
+_COLUMNS = [entry.name.replace("_", " ") for entry in fields(Row) if entry.name != "numbers"]
+_PER_PHASE = ("value", "volume", "fraction", "fraction low", "fraction high", "specific surface")
+_BETTI = ("pieces", "loops", "cavities")
+#: The columns that a run may fill. Version 0.1.0 listed all phases in the last two.
+_OWN = re.compile(rf"({'|'.join(_PER_PHASE)}) \d+|{'|'.join(_BETTI)}|phase values|phase volumes")
 
 
 @dataclass
@@ -78,17 +87,20 @@ class Summary:
                         return cls(lines, line, delimiter)
             raise InputError("This is not the summary of a batch. Move it, or choose a new folder.")
 
-    def put(self, cells: Sequence[Cell], *, replace: bool) -> None:
+    def put(self, cells: Mapping[str, Cell], *, replace: bool) -> None:
         """Add a row. With `replace`, one for the same folder gets the new values instead."""
-        values = dict(zip(_COLUMNS, map(self._text, cells), strict=True))
+        values = {name: self._text(cell) for name, cell in cells.items()}
         line = self._line_of(values["folder"])
         if line is None:
             self.lines.append(line := [])
         elif not replace:
             return
+        if missing := [name for name in values if name not in self.header]:
+            # Notes may stand in columns that have no heading.
+            self.header.extend([""] * (max(map(len, self.lines)) - len(self.header)) + missing)
         line.extend([""] * (len(self.header) - len(line)))
         for position, name in enumerate(self.header):
-            line[position] = values.get(name, line[position])
+            line[position] = values.get(name, "" if _OWN.fullmatch(name) else line[position])
 
     def write(self, path: Path) -> None:
         text = io.StringIO()
@@ -107,5 +119,13 @@ class Summary:
         return next((line for name in names for line in lines if line[at] == name), None)
 
 
-def _listed(values: tuple[float, ...]) -> str:
-    return "; ".join(f"{value:.7g}" for value in values)
+def _numbers(report: Report) -> dict[str, float]:
+    lows, highs = zip(*report.fraction_intervals, strict=True)
+    sizes = (report.phase_volumes, report.fractions, lows, highs, report.specific_surfaces)
+    numbers = {
+        f"{name} {phase}": figure
+        for phase, figures in enumerate(zip(report.phase_values, *sizes, strict=True))
+        for name, figure in zip(_PER_PHASE, figures, strict=True)
+        if math.isfinite(figure)
+    }
+    return numbers | dict(zip(_BETTI, report.betti.get("refined", ()), strict=False))

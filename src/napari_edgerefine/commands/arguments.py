@@ -32,6 +32,9 @@ def request_from(
     support: str | None,
     changes: list[str] | None,
     truth: str | None = None,
+    labels: str | None = None,
+    region: str | None = None,
+    split: bool = False,
     levels: str | None = None,
     method: str | None = None,
     **plain: Any,
@@ -45,6 +48,8 @@ def request_from(
         "levels": None if levels is None else parse_value(levels),
         "spacing": None if spacing is None else numbers(spacing, "--spacing"),
         "unit": units.symbol(unit),
+        "split": split or None,
+        "sample_outline": None if region is None else region == "sample",
         **plain,
     }
     chosen = {name: value for name, value in named.items() if value is not None}
@@ -52,6 +57,7 @@ def request_from(
     chosen |= {name: parse_value(text) for name, text in _pairs(changes, "--set")}
     files = {"psf": psf, "angles": angles, **dict(_pairs(attach, "--attach"))}
     arrays = {"noise": noise_map, "mask": mask, "support": support, "truth": truth}
+    arrays |= {"labels": labels, "region": None if region == "sample" else region}
     return Request(
         None if settings is None else load_settings(settings),
         chosen,

@@ -28,6 +28,7 @@ def refine(
     objects: bool,
     mesh: bool,
     nifti: bool,
+    zoom: int | None,
     tiled: bool,
     tile: str | None,
     workers: int | None,
@@ -38,7 +39,7 @@ def refine(
     tiled = tiled or (tile, workers, scheduler) != (None, None, None)
     core = None if tile is None else numbers(tile, "--tile", int)
     tiling = Tiling(core, 1 if workers is None else workers, scheduler) if tiled else None
-    saving = Saving(overwrite, objects, mesh, tiling, nifti)
+    saving = Saving(overwrite, objects, mesh, tiling, nifti, zoom)
     load = partial(request_from(**options).load, lazy=tiled)
     items = [
         Item(name, partial(load, at), at.identity)
@@ -91,6 +92,8 @@ def demo(out: Path | None, sample: str, overwrite: bool) -> Exit:
 
 def _announce(report: Report, out: Path) -> Exit:
     say(report.verdict)
+    for phase, fraction, interval, _ in report.measured().rows:
+        say(f"Phase {phase}: {fraction}" + f" ({interval})" * bool(interval))
     for advice in report.advice:
         say(f"- {advice}")
     say(f"The run is in {out}; its report is {out / 'report.html'}")

@@ -49,7 +49,7 @@ class Request:
     """What the options ask for, apart from the input files.
 
     `changes` holds settings by their dotted names, `attached` the files for the physics, and
-    `arrays` those for the mask, support, noise and truth.
+    `arrays` those for the mask, support, noise, truth, labels and region.
     """
 
     recipe: Recipe | None

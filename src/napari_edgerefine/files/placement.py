@@ -75,8 +75,11 @@ def place_zarr_images(
 
 def to_world(points: Array, run: Run) -> Array:
     """Physical positions, counted from the first voxel of a run, as places in the world."""
-    affine = run_affine(run)
-    placed: Array = (points / run.spacing) @ affine[:-1, :-1].T + affine[:-1, -1]
+    return through(run_affine(run), points / run.spacing)
+
+
+def through(affine: Array, indices: Array) -> Array:
+    placed: Array = indices @ affine[:-1, :-1].T + affine[:-1, -1]
     return placed
 
 

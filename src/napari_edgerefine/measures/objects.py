@@ -175,3 +175,10 @@ def columns_of(sums: Tally, spacing: tuple[float, ...], doubt: Doubt | None) -> 
         "max_intensity": sums.brightest,
         "touches_border": sums.border > 0,
     }
+
+
+def rows_of(columns: Columns, phase: int | None) -> Columns:
+    """A copy with the rows of one phase, or all. Pores that touch the border are open."""
+    rows = np.flatnonzero((columns["phase"] == phase) | (phase is None))
+    chosen = {name: column[rows] for name, column in columns.items()}
+    return chosen | {"open": chosen["touches_border"].copy()} if phase == 0 else chosen

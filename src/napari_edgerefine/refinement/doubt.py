@@ -1,4 +1,10 @@
-"""How far a candidate's interfaces may be off, from the fit's curvature and the image's blur."""
+"""How far a candidate's interfaces may be off.
+
+Noise moves each stretch of an interface on its own, by as much as the curvature of the misfit
+allows. That averages out over a large sample, and the errors that all stretches share remain: those
+of the fitted blur, of the phase values and of the priors. All three grow with the doubt that the
+data leave about a single voxel.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +15,23 @@ from napari_edgerefine.measures.amounts import Doubt
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate
 
+#: In voxels: the shared error per unit of a voxel's doubt, and that of drawing on a grid. Both were
+#: fitted to the errors on 25 real and 60 simulated scans.
+SHARED, DRAWING = 0.052, 0.008
+#: Where single voxels are this doubtful, the priors pool so many that the error grows as a root.
+POOLING = 1.0
+
 
 def doubt_about(setup: Setup, candidate: Candidate) -> Doubt:
-    spacing, misfit = setup.problem.spacing, setup.task.objective.misfit
-    scales = tuple(1 / side for side in spacing)
-    moved = slope(candidate.field, scales)
-    area = float(slope(candidate.shares, scales).sum()) / 2 * math.prod(spacing)
-    information = float((misfit.gauss_newton(candidate.field)(moved.clone()) * moved).sum())
-    return Doubt(0.04 * min(spacing), area / max(information, 1e-30))
+    objective, field, spacing = setup.task.objective, candidate.field, setup.problem.spacing
+    misfit, scales = objective.misfit, tuple(1 / side for side in objective.sides)
+    # An error of the model acts like more noise.
+    excess = max(misfit.broad_chi(field), 1.0)
+    moved = slope(field, scales)
+    curvature = float((misfit.gauss_newton(field)(moved.clone()) * moved).sum())
+    faces = float(slope(candidate.shares[1:], scales).sum())
+    side, voxel = min(spacing), math.prod(spacing)
+    scatter = faces * voxel * side * excess**2 / max(curvature, 1e-12)
+    single = excess / max(objective.noise_gradient, 1e-6)
+    shared = SHARED * single / (1 + (single / POOLING) ** 2) ** 0.25
+    return Doubt(math.hypot(shared, DRAWING) * voxel ** (1 / len(spacing)), scatter)

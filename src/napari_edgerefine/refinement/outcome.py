@@ -11,9 +11,11 @@ import numpy as np
 from napari_edgerefine.arrays import Array, Region
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.measures.amounts import amounts_in
+from napari_edgerefine.measures.connectivity import Connectivity, connectivity_of
 from napari_edgerefine.measures.extent import Extent, grown
-from napari_edgerefine.measures.instances import numbered, objects_of, pores_of
-from napari_edgerefine.measures.objects import Columns, columns_of, tally
+from napari_edgerefine.measures.instances import instances, numbered, objects_of, pores_of
+from napari_edgerefine.measures.objects import Columns, columns_of, rows_of, tally
+from napari_edgerefine.measures.thickness import local_thickness
 from napari_edgerefine.refinement.phases.interfaces import enlarged_labels
 from napari_edgerefine.refinement.report.report import Report
 
@@ -73,8 +75,19 @@ class Outcome:
             self.require_phase(phase)
         pores = phase == 0 and not self.report.context.dark
         columns = self._pore_columns if pores else self._object_columns
-        rows = np.flatnonzero((columns["phase"] == phase) | (phase is None))
-        return {name: column[rows] for name, column in columns.items()}
+        return rows_of(columns, phase)
+
+    def connectivity(self, phase: int) -> Connectivity:
+        """How the connected pieces of a phase hang together, whatever its objects are."""
+        self.require_phase(phase)
+        extent = self.extent
+        ids = instances(extent.members(phase), ()) if phase else self.pores
+        return connectivity_of(ids, self.shares[phase], extent.border, self.region)
+
+    def local_thickness(self, phase: int) -> Array:
+        """Per voxel of a phase, the diameter of the largest ball in it that covers the voxel."""
+        self.require_phase(phase)
+        return local_thickness(self.extent.members(phase), self.report.context.spacing)
 
     def redrawn(self, ids: Array, exact: Array | None = None) -> Outcome:
         """With these objects. Where they differ, or are `exact`, voxels are whole again."""
@@ -114,8 +127,7 @@ class Outcome:
 
     @cached_property
     def _pore_columns(self) -> Columns:
-        columns = self._columns(self.pores)
-        return {**columns, "open": columns["touches_border"]}
+        return self._columns(self.pores)
 
     def _columns(self, ids: Array) -> Columns:
         context = self.report.context

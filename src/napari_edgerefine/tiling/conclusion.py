@@ -9,10 +9,12 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
 from napari_edgerefine.files.images import read_image
+from napari_edgerefine.files.placement import field_affine
 from napari_edgerefine.files.saved import runs
 from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.report import Context, Report, conclude
 from napari_edgerefine.refinement.verdict.evidence import Evidence
+from napari_edgerefine.tiling.census import CENSUS, joined_census, write_census
 from napari_edgerefine.tiling.layout import Layout, Tile
 from napari_edgerefine.tiling.volume import Volume
 from napari_edgerefine.tiling.workspace import Workspace
@@ -30,6 +32,12 @@ def write_conclusion(
     context = replace(context, notes=(*context.notes, *notes))
     total = reduce(operator.add, (each for each in evidence if each is not None))
     report = conclude(total, context, volume.settings.acceptance)
+    report = replace(
+        report, amounts=reduce(operator.add, filter(None, map(workspace.amounts, tiles)))
+    )
+    census = joined_census(layout, workspace.census, split=context.split)
+    census["affine"] = field_affine(volume.inputs, context.spacing, context.unit)
+    write_census(workspace.folder / CENSUS, census)
     fit = fit.reshape(layout.counts)
     workspace.write_fit(fit, layout, context)
     table = csv_text([_header(fit.ndim), *map(_row, tiles, evidence)])
@@ -51,7 +59,7 @@ def _notes(layout: Layout, fit: Array, worst: Tile, masked: int) -> list[str]:
     if void := np.count_nonzero(np.isnan(fit)):
         notes.append(
             f"{void} tiles had no measured entry or lay outside the support. They hold the lowest "
-            "phase, and are left out of the verdict and the volumes."
+            "phase, and are left out of the verdict."
         )
     return notes
 

@@ -5,7 +5,7 @@ import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,16 +13,20 @@ import numpy as np
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files import atomic
+from napari_edgerefine.files.exports.object_table import placed, table_text
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.placement import place_zarr_images
 from napari_edgerefine.files.reading import AnyPath, reading
 from napari_edgerefine.files.saved import manifest, runs
+from napari_edgerefine.files.saved.ownership import add_to_listing
 from napari_edgerefine.files.saved.settings_files import read_json
+from napari_edgerefine.measures.objects import Columns, columns_of, rows_of
 from napari_edgerefine.memory import available_bytes, estimate_bytes
 from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.refinement.report.report import Context, Report
 from napari_edgerefine.settings import Inputs, Settings, to_json
 from napari_edgerefine.tiling import schedulers, survey, tiles
+from napari_edgerefine.tiling.census import CENSUS, Census, read_census, tally_in
 from napari_edgerefine.tiling.conclusion import write_conclusion
 from napari_edgerefine.tiling.layout import Layout, Tile, fitting_layout, given_layout
 from napari_edgerefine.tiling.options import Tiling
@@ -66,6 +70,28 @@ class TiledRun:
     @property
     def unit(self) -> str | None:
         return self.report.context.unit
+
+    def table(self, phase: int | None = None) -> Columns:
+        """As `Outcome.table`. The ids number the rows; no image holds them."""
+        if phase not in (None, *range(len(self.report.phase_values))):
+            raise InputError(f"The phase is {phase!r}, and this run has no such phase.")
+        sums = tally_in(self._census, "pores" if phase == 0 else "objects")
+        return rows_of(columns_of(sums, self.spacing, self.report.context.doubt), phase)
+
+    def save_tables(self) -> None:
+        """Write objects.csv and pores.csv into the run's folder, unless they are there."""
+        affine = self._census["affine"]
+        for name, phase in (("objects.csv", None), ("pores.csv", 0)):
+            if not (file := self.folder / runs.marked(name, self.report.accepted)).exists():
+                table = placed(self.table(phase), affine, self.spacing)
+                atomic.write_text(file, table_text(table, self.report), overwrite=False)
+                add_to_listing(self.folder, file)
+
+    @cached_property
+    def _census(self) -> Census:
+        if not (self.folder / CENSUS).exists():
+            raise InputError("This run was saved without its objects. Make it again for a table.")
+        return read_census(self.folder / CENSUS)
 
     def _image(self, name: str) -> Any:
         data = read_image(self.folder / name).data

@@ -51,7 +51,8 @@ def glance_steps(volume: Volume, tile: Tile, samples: int) -> Job[Glance]:
 
 def is_void(arrays: dict[str, Array]) -> bool:
     """True where nothing was measured, or no object may be."""
-    return not measured(arrays).any() or ("support" in arrays and not arrays["support"].any())
+    bounds = (arrays[name] for name in ("support", "region") if name in arrays)
+    return not measured(arrays).any() or not all(bound.any() for bound in bounds)
 
 
 def richest(glances: Sequence[Glance]) -> list[int]:

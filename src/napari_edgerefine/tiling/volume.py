@@ -14,7 +14,7 @@ from napari_edgerefine.settings import Inputs, Settings
 
 #: How many voxels further than the physics the priors carry the effect of a cut.
 PRIOR_REACH = 16
-_ON_FIELD = ("smooth", "support")
+_ON_FIELD = ("smooth", "support", "region")
 _ON_DATA = ("data", "mask", "noise")
 
 
@@ -32,6 +32,11 @@ class Volume:
         if inputs.truth is not None:
             raise InputError(
                 "A run in tiles cannot be scored against a truth. Leave the truth out."
+            )
+        if settings.sample_outline or inputs.labels is not None or inputs.strokes is not None:
+            raise InputError(
+                "Given labels, strokes and the sample's outline need the whole field. In tiles, "
+                "give a drawn region, or refine a part without tiles."
             )
         if inputs.smooth is not None:
             inputs = replace(inputs, shape=tuple(inputs.smooth.shape))

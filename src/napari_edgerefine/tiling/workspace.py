@@ -16,9 +16,11 @@ from napari_edgerefine.files.reading import reading
 from napari_edgerefine.files.saved import runs
 from napari_edgerefine.files.saved.records import context_from, record_from
 from napari_edgerefine.files.saved.settings_files import read_json
+from napari_edgerefine.measures.amounts import Amounts
 from napari_edgerefine.refinement.report.report import Context
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.settings import to_json
+from napari_edgerefine.tiling.census import Census, read_census, write_census
 from napari_edgerefine.tiling.layout import Layout, Tile
 
 Images = dict[str, DTypeLike]
@@ -77,11 +79,30 @@ class Workspace:
     def is_done(self, tile: Tile) -> bool:
         return self._record(tile.name).exists()
 
-    def write_tile(self, tile: Tile, fields: dict[str, Array], evidence: Evidence | None) -> None:
+    def write_tile(
+        self,
+        tile: Tile,
+        fields: dict[str, Array],
+        evidence: Evidence | None,
+        amounts: Amounts | None,
+        census: Census | None,
+    ) -> None:
         for name, field in fields.items():
             if (image := self.folder / f"{name}.ome.zarr").exists():
                 ome_zarr.write_region(image, tile.core, field)
-        self._write(tile.name, {"evidence": evidence and asdict(evidence)})
+        if census is not None:
+            write_census(self._record(tile.name).with_suffix(".npz"), census)
+        records = {"evidence": evidence, "amounts": amounts}
+        self._write(tile.name, {name: each and asdict(each) for name, each in records.items()})
+
+    def amounts(self, tile: Tile) -> Amounts | None:
+        with reading(self._record(tile.name), "the evidence of a tile"):
+            stored = read_json(self._record(tile.name))["amounts"]
+            return None if stored is None else record_from(Amounts, stored)
+
+    def census(self, tile: Tile) -> Census | None:
+        file = self._record(tile.name).with_suffix(".npz")
+        return read_census(file) if file.exists() else None
 
     def evidence(self, tile: Tile) -> Evidence | None:
         """None for a tile in which nothing was measured, or no object may be."""

@@ -1,13 +1,11 @@
 """The objects of a result as a CSV file."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.atomic import write_text
 from napari_edgerefine.files.exports.spreadsheets import csv_text
-from napari_edgerefine.files.placement import to_world
+from napari_edgerefine.files.placement import run_affine, through
 from napari_edgerefine.files.reading import AnyPath
 from napari_edgerefine.measures.objects import Columns
 from napari_edgerefine.pipeline import Run
@@ -29,13 +27,13 @@ def save_objects(
 
 
 def world_table(run: Run, phase: int | None = None) -> Columns:
-    return placed(run.outcome.table(phase), lambda points: to_world(points, run))
+    return placed(run.outcome.table(phase), run_affine(run), run.spacing)
 
 
-def placed(columns: Columns, place: Callable[[Array], Array]) -> Columns:
+def placed(columns: Columns, affine: Array, spacing: tuple[float, ...]) -> Columns:
     """With the centroids moved to where the source lies."""
     names = [name for name in columns if name.startswith("centroid")]
-    moved = place(np.stack([columns[name] for name in names], axis=1))
+    moved = through(affine, np.stack([columns[name] for name in names], axis=1) / spacing)
     return {**columns, **dict(zip(names, moved.T, strict=True))}
 
 

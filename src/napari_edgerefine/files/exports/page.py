@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.files.exports.distributions import connectivity_table, distributions
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.refinement.report.report import Report
 
@@ -27,7 +28,9 @@ def report_page(run: Run) -> str:
     """The report, slices and plots of the start and the candidate, and the settings."""
     outcome = run.outcome
     figures = pictures(run.smooth, outcome.candidate, outcome.labels, outcome.report)
-    return page(outcome.report, figures, run.inputs.sources, run.settings.to_json())
+    figures["Distributions"] = distributions(outcome)
+    more = connectivity_table(outcome).to_html()
+    return page(outcome.report, figures, run.inputs.sources, run.settings.to_json(), more)
 
 
 def pictures(smooth: Array, candidate: Array, labels: Array, report: Report) -> dict[str, Figure]:
@@ -56,7 +59,11 @@ def fit_map(fit: Array) -> Figure:
 
 
 def page(
-    report: Report, figures: Mapping[str, Figure], sources: Mapping[str, str], settings: str
+    report: Report,
+    figures: Mapping[str, Figure],
+    sources: Mapping[str, str],
+    settings: str,
+    more: str = "",
 ) -> str:
     verdict = "Accepted" if report.accepted else "Refused"
     shown = "".join(
@@ -71,7 +78,7 @@ def page(
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         f"<title>Edge refinement: {verdict}</title><style>{_STYLE}</style></head>\n"
-        f"<body><h1>Edge refinement</h1>\n{report.to_html()}\n{shown}{inputs}"
+        f"<body><h1>Edge refinement</h1>\n{report.to_html()}{more}\n{shown}{inputs}"
         f"<h2>Settings</h2><pre>{html.escape(settings)}</pre></body></html>\n"
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.files.atomic import write_text
 from napari_edgerefine.files.saved.settings_files import read_json
 
 LISTING = ".edgerefine-files.json"
@@ -27,6 +28,12 @@ def write_listing(draft: Path) -> None:
     listing = {entry.relative_to(draft).as_posix(): _digest(entry) for entry in sorted(entries)}
     listing.pop(LISTING, None)
     (draft / LISTING).write_text(json.dumps(listing, indent=2), encoding="utf-8")
+
+
+def add_to_listing(folder: Path, file: Path) -> None:
+    """Record a file that the package added to a saved run."""
+    listing = {**read_json(folder / LISTING), file.name: _digest(file)}
+    write_text(folder / LISTING, json.dumps(listing, indent=2), overwrite=True)
 
 
 def written_files(folder: Path, manifest: Path) -> set[str]:

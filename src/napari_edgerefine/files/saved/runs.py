@@ -79,8 +79,11 @@ def save_run(
     objects: bool = False,
     mesh: bool = False,
     nifti: bool = False,
+    zoom: int | None = None,
 ) -> Path:
-    """Write a run; if asked, with a table of its objects, a mesh, and its results as NIfTI."""
+    """Write a run; if asked, with tables of its objects and pores, a mesh, its results as NIfTI,
+    and its labels on a grid `zoom` times as fine."""
+    from napari_edgerefine.files.exports.fine_labels import save_fine_labels
     from napari_edgerefine.files.exports.object_table import save_objects
     from napari_edgerefine.files.exports.page import report_page
     from napari_edgerefine.files.meshes import save_mesh
@@ -95,6 +98,13 @@ def save_run(
                 write_image(draft / marked(f"{name}.nii.gz", outcome.accepted), field, **placed)
         if objects:
             save_objects(draft / marked("objects.csv", outcome.accepted), run)
+            save_objects(draft / marked("pores.csv", outcome.accepted), run, phase=0)
+        if objects and outcome.ids is None:
+            write_image(
+                draft / _result_name("objects", outcome.accepted), outcome.objects, **placed
+            )
+        if zoom is not None:
+            save_fine_labels(draft / marked(f"labels_x{zoom}.ome.tif", outcome.accepted), run, zoom)
         if mesh and outcome.labels.any():
             save_mesh(draft / marked("interfaces.ply", outcome.accepted), run)
         write_inputs(draft, run.settings, run.inputs, arrays_of(run.inputs))

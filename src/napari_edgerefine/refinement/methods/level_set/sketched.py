@@ -34,6 +34,8 @@ TIE = 0.4
 PLAIN_SIZE, WEAKEST, LARGEST_SIZE = 5.0, 0.7, 30.0
 #: Interfaces that take up less of the field than this are given the spectrum of so many.
 RAREST = 0.02
+#: In voxels: the priors account for no larger shift of all interfaces than this.
+MOST_SHIFT = 0.1
 
 
 def model_of(
@@ -61,7 +63,19 @@ def model_of(
 
 
 def fit_steps(model: MultiphaseLevelSet, steps: int | None, stage: str) -> Job[float]:
-    return descend(MomentumSteps(model), model.objective.misfit, steps or STEPS, stage)
+    best = yield from descend(MomentumSteps(model), model.objective.misfit, steps or STEPS, stage)
+    _unshrink(model)
+    return best
+
+
+def _unshrink(model: MultiphaseLevelSet) -> None:
+    """The priors wear the rarer phase away. One Newton step on the data alone, for a shift of all
+    interfaces together, gives its volume back."""
+    field, misfit = model.rendering().field, model.objective.misfit
+    moved = slope(field, (1.0,) * field.ndim)
+    curvature = (misfit.gauss_newton(field)(moved.clone()) * moved).sum().clamp(min=1e-12)
+    shift = (misfit.gradient(field) * moved).sum().div(curvature).clamp(-MOST_SHIFT, MOST_SHIFT)
+    model.modes = model.modes - shift * model.dct.analyse(torch.ones_like(field)[None])
 
 
 def _distances(function: torch.Tensor, sides: tuple[float, ...]) -> torch.Tensor:
