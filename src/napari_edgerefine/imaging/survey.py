@@ -111,13 +111,9 @@ def survey_steps(
         seeds = without_specks(torch.where(marked > 0, heights, -heights), look.widths)
     del soft, functions
     yield from _rounds(cut, picture, seeds, learn=known is None)
-    if (
-        known is None
-        and picture.widths is not None
-        and agree(cut.appearance.widths, picture.widths)
-    ):
-        cut.appearance = replace(cut.appearance, widths=picture.widths)
-        cut.transfer = blurs.transfer(picture.widths)
+    if known is None:
+        cut.appearance = replace(cut.appearance, widths=_simplest(cut.appearance.widths, picture))
+        cut.transfer = blurs.transfer(cut.appearance.widths)
     look = cut.appearance
     if known is None:
         scatter, uniform = texture(
@@ -156,6 +152,14 @@ def agree(widths: tuple[float, ...], given: tuple[float, ...]) -> bool:
     """Whether two blurs are the same, as far as edges on this grid can tell."""
     ratios = np.hypot(widths, 0.5) / np.hypot(given, 0.5)
     return bool(np.abs(np.log(ratios)).max() < np.log(AGREEMENT))
+
+
+def _simplest(widths: tuple[float, ...], picture: Picture) -> tuple[float, ...]:
+    """The given widths, or else a round Gaussian, where the fitted ones agree with that."""
+    if picture.widths is not None and agree(widths, picture.widths):
+        return picture.widths
+    alike = in_voxels(float(np.mean(np.multiply(widths, picture.sides))), picture.sides)
+    return alike if picture.psf is None and agree(widths, alike) else widths
 
 
 def _first_look(

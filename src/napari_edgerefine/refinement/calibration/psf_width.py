@@ -9,7 +9,7 @@ import numpy as np
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.imaging.filters import filled, softened
-from napari_edgerefine.imaging.survey import agree, busiest, survey_steps
+from napari_edgerefine.imaging.survey import busiest, survey_steps
 from napari_edgerefine.operators.blur.operator import Blur, Boundary
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
@@ -70,8 +70,6 @@ def polished(problem: Problem, phases: int) -> Job[tuple[float, ...]]:
     region = busiest(picture_of(problem), POLISHED)
     part = problem.replace(support=None, bounds=(None, None), response="none").cropped(region)
     widths = np.array(part.operator.parameters()["sigma"])
-    alike = np.divide(np.mean(widths * part.spacing), part.spacing)
-    widths = alike if agree(tuple(alike), tuple(widths)) else widths
     measured = None if part.mask is None else torch.tensor(part.mask)
     start = softened(filled(torch.tensor(part.data), measured), list(widths / 2)).numpy()
     misfits: dict[int, float] = {}
