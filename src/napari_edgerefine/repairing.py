@@ -7,7 +7,12 @@ from napari_edgerefine.pipeline import Run, problem_of
 
 
 def phases_of(run: Run) -> Array:
-    """What to repair: the upper phase's share of each voxel, or of several phases all shares."""
+    """What to repair: the refined labels if any were given, else the phases' shares.
+
+    Of two phases, the upper one's share will do.
+    """
+    if run.inputs.labels is not None:
+        return run.outcome.objects
     shares = run.outcome.shares
     return shares[1] if len(shares) == 2 else shares
 
