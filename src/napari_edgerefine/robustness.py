@@ -17,8 +17,10 @@ from napari_edgerefine.progress import Job, blocking, portion
 from napari_edgerefine.refinement.calibration.stage import calibrate_steps
 from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, DEFAULT_METHOD
+from napari_edgerefine.refinement.report.report import Report
+from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, DEFAULT_METHOD, outcome_steps
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
+from napari_edgerefine.refinement.verdict.examiner import Examiner
 from napari_edgerefine.topology.fields import polynomial_field
 
 STRENGTH = 0.3
@@ -31,7 +33,8 @@ class Robustness:
 
     `betti` has a row per run, for everything above the lowest phase. `objects` numbers the
     connected parts of that in `labels`, and `survival[n - 1]` is the share of the runs that keep
-    at least half of object `n`.
+    at least half of object `n`. `accepted` and `verdict` are those of the undisturbed run: runs
+    can agree on a result that is refused.
     """
 
     agreement: Array
@@ -39,6 +42,8 @@ class Robustness:
     betti: Array
     objects: Array
     survival: Array
+    accepted: bool
+    verdict: str
 
 
 def robustness_steps(
@@ -65,7 +70,9 @@ def robustness_steps(
             "2 runs, an order of at least 2 and a finite strength that is not negative."
         )
     first = calibrate_steps(problem, smooth, method, levels, threshold, acceptance, device)
-    task = (yield from portion(first, 0, 0, "Calibrating", shown=False)).task
+    setup = yield from portion(first, 0, 0, "Calibrating", shown=False)
+    judged = outcome_steps(Examiner(setup, acceptance, None), method, smooth)
+    report, task = (yield from portion(judged, 0, 0, "Judging", shown=False)).report, setup.task
     runs = []
     for run in range(count):
         # Fields come in opposite pairs, so that every place is pushed both ways.
@@ -83,13 +90,14 @@ def robustness_steps(
         stage = f"Run {run + 1} of {count}"
         candidate = yield from portion(job, run / count, (run + 1) / count, stage, shown=False)
         runs.append(candidate.labels.cpu().numpy())
-    return _tally(runs, len(task.values))
+    return _tally(runs, report)
 
 
 robustness = blocking(robustness_steps)
 
 
-def _tally(runs: list[Array], phases: int) -> Robustness:
+def _tally(runs: list[Array], report: Report) -> Robustness:
+    phases = len(report.phase_values)
     votes = np.zeros((phases, *runs[0].shape), np.uint16)
     for run in runs:
         for phase in range(phases):
@@ -104,4 +112,6 @@ def _tally(runs: list[Array], phases: int) -> Robustness:
         np.array([betti(run > 0) for run in runs]),
         objects,
         np.mean(kept, axis=0),
+        report.accepted,
+        report.verdict,
     )

@@ -54,7 +54,8 @@ def test_held_out_data_outweigh_a_failed_fit_rule(scanned_scene):
     assert not refine(optimistic, smooth, acceptance=Acceptance(held_out=False)).accepted
     outcome = refine(optimistic, smooth)
     assert outcome.accepted
-    assert "outweighs" in outcome.report.verdict
+    assert "predict held-out measurements better" in outcome.report.verdict
+    assert "outweighed by held-out data" in outcome.report.to_markdown()
     assert psnr(outcome.field, truth) > psnr(outcome.control, truth) + 3
 
 

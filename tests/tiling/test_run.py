@@ -88,6 +88,8 @@ def test_one_bad_tile_refuses_the_volume_and_shows_on_the_map(tmp_path, blurred_
     assert not tiled.report.accepted
     assert (tmp_path / "labels.REFUSED.ome.zarr").is_dir()
     assert not (tmp_path / "labels.ome.zarr").exists()
+    assert tiled.start_labels[:, :40].sum().compute() == pytest.approx(np.pi * 9.6**2, rel=0.15)
+    assert abs(tiled.misfit[:, 80:]).mean().compute() > abs(tiled.misfit[:, :40]).mean().compute()
 
 
 def test_a_cancelled_run_resumes_to_the_same_result(

@@ -66,9 +66,28 @@ def test_a_refused_candidate_is_marked_and_hidden_until_asked_for(viewer, ready,
     viewer.layers["data"].data, viewer.layers["smooth"].data = ramp, ramp * 0 + ramp.mean(axis=0)
     ready.run_button.click()
     assert wait(ready.worker).startswith("Refused")
-    assert shown(viewer) == ["data"]
+    assert shown(viewer) == ["data", "NOT REFINED threshold: data"]
     ready.result_page.candidate_box.click()
     assert shown(viewer) == ["data", "REFUSED labels: data", "REFUSED candidate: data"]
+
+
+def test_a_button_mends_a_refusal_and_the_misfit_is_a_layer(viewer, ready, wait):
+    session, page = ready.session, ready.result_page
+    support = np.zeros(viewer.layers["data"].data.shape, np.uint8)
+    support[:, : support.shape[1] // 2] = 1
+    session.sources.support.set_layer(viewer.add_labels(support, name="half"))
+    ready.run_button.click()
+    assert wait(ready.worker).startswith("Refused")
+    page.misfit_box.click()
+    misfit = viewer.layers["misfit: data"]
+    assert misfit.visible
+    assert not support.flat[misfit.data.argmax()]
+    assert page.mend_button.text() == "Leave out the support, and run again"
+    page.mend_button.click()
+    assert wait(ready.worker).startswith("Accepted")
+    assert shown(viewer) == ["data", "labels: data", "refined: data"]
+    assert not any(word in layer.name for layer in viewer.layers for word in ("NOT", "misfit"))
+    assert page.mend_button.isHidden()
 
 
 def test_a_new_run_replaces_the_last_unless_it_was_renamed(viewer, ready, wait):

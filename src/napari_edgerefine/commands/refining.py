@@ -12,6 +12,7 @@ from napari_edgerefine.commands.request import Source
 from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.files.images import require_image_name, write_image
 from napari_edgerefine.files.placement import image_keywords
+from napari_edgerefine.files.saved.runs import START
 from napari_edgerefine.pipeline import problem_of
 from napari_edgerefine.reconstruction.starts import reconstruct_steps
 from napari_edgerefine.refinement.report.report import Report
@@ -96,5 +97,9 @@ def _announce(report: Report, out: Path) -> Exit:
         say(f"Phase {phase}: {fraction}" + f" ({interval})" * bool(interval))
     for advice in report.advice:
         say(f"- {advice}")
+    if report.remedy is not None:
+        say(f"  To try that, {report.remedy.command_line}.")
+    if not report.accepted:
+        say(f"The thresholded start is saved as {START}, and where the fit fails as misfit.")
     say(f"The run is in {out}; its report is {out / 'report.html'}")
     return Exit.DONE if report.accepted else Exit.REFUSED

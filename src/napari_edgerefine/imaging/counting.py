@@ -10,10 +10,16 @@ from napari_edgerefine.imaging.start import choose_start
 
 
 def count_phases(field: Array, spacing: tuple[float, ...]) -> int:
+    return max(len(grey_levels(field, spacing)), 2)
+
+
+def grey_levels(field: Array, spacing: tuple[float, ...]) -> tuple[float, ...]:
+    """The value of each phase; none for a constant field."""
     units = Units(float(field.mean()), float(field.std()))
     if not units.scale:
-        return 2
+        return ()
     noise = estimate_noise(field, None, "gaussian").sigma / units.scale
     sides = tuple(side / min(spacing) for side in spacing)
     image = units.tensor(field, torch.device("cpu"))
-    return len(choose_start(image, None, sides, noise, None, glows=False)[0].values)
+    start, _ = choose_start(image, None, sides, noise, None, glows=False)
+    return tuple(map(units.outside, start.values))

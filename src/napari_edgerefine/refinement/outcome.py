@@ -29,6 +29,9 @@ class Outcome:
     `level_functions[j]` is positive beyond interface `j`; see `labels_at`. All numbers are taken
     where `region` is True, or everywhere. `ids` are those of objects that were given or painted,
     and `strokes` what was painted; see `given.strokes`.
+
+    `start_labels` are the phases of the thresholded start, which is not refined. `misfit` shows
+    where the data call for more (positive) or less, in standard deviations of the noise.
     """
 
     accepted: bool
@@ -43,6 +46,8 @@ class Outcome:
     region: Array | None = None
     ids: Array | None = None
     strokes: Array | None = None
+    start_labels: Array | None = None
+    misfit: Array | None = None
 
     @cached_property
     def objects(self) -> Array:

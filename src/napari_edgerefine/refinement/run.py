@@ -24,8 +24,9 @@ from napari_edgerefine.refinement.methods.base import Method
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.outcome import Outcome as Outcome
 from napari_edgerefine.refinement.phases.levels import Levels, LevelsChoice, ThresholdChoice
+from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.report.notes import notes_on
-from napari_edgerefine.refinement.report.report import Context, conclude
+from napari_edgerefine.refinement.report.report import Report, conclude
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.refinement.verdict.examiner import Core, Examiner
 
@@ -33,6 +34,8 @@ DEFAULT_METHOD = LevelSet()
 DEFAULT_ACCEPTANCE = Acceptance()
 #: Where the progress bar stands once there is a candidate.
 REFINED_AT = 0.55
+#: An image whose outlines are less prominent than this may hold a phase that was left out.
+ROUGH = 8.0
 
 
 def refine(
@@ -134,7 +137,7 @@ def refine_steps(
     examiner = Examiner(setup, acceptance, checked, core)
     outcome = yield from _judged_steps(examiner, method, smooth, split=split)
     if drawing is not None:
-        outcome = adopted(blended(outcome, drawing, setup.problem.data), drawing)
+        outcome = adopted(blended(outcome, drawing, setup.problem.data), drawing, acceptance)
     sample = isinstance(region, str)
     outcome = interest.within_sample(outcome) if sample else interest.within(outcome, drawn)
     return _measured(outcome, checked) if core is None else outcome.with_amounts(core[0])
@@ -156,6 +159,9 @@ def _judged_steps(
     findings = yield from portion(job, REFINED_AT, 1.0)
     yield Progress("Writing the report", 1.0)
     report = conclude(findings.evidence, context, examiner.acceptance)
+    if examiner.whole and _doubts_phases(report):
+        context = replace(context, plateaus=examiner.grey_levels(before))
+        report = conclude(findings.evidence, context, examiner.acceptance)
     refined = setup.array(candidate.field)
     return Outcome(
         report.accepted,
@@ -168,7 +174,17 @@ def _judged_steps(
         candidate.functions.cpu().numpy(),
         before,
         setup.region,
+        start_labels=findings.start.cpu().numpy(),
+        misfit=findings.misfit.cpu().numpy(),
     )
+
+
+def _doubts_phases(report: Report) -> bool:
+    """Whether another phase could be the cause of a refusal, or could pass for texture."""
+    look, outlines = report.context.calibration.appearance, report.evidence.outlines
+    if not report.accepted or look is None or outlines is None:
+        return not report.accepted
+    return not look.start.marked and outlines.prominence < ROUGH
 
 
 def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
@@ -182,6 +198,8 @@ def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
         tuple(map(method.mode, range(len(calibration.values)))),
         calibration,
         (*setup.notes, *notes_on(problem, calibration)),
+        options=method.chosen(),
+        scanned=problem.operator.has_views,
         directions=problem.operator.directions_seen(),
     )
 

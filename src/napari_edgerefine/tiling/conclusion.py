@@ -11,8 +11,9 @@ from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
 from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.placement import field_affine
 from napari_edgerefine.files.saved import runs
+from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.report.notes import Note
-from napari_edgerefine.refinement.report.report import Context, Report, conclude
+from napari_edgerefine.refinement.report.report import Report, conclude
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.tiling.census import CENSUS, joined_census, write_census
 from napari_edgerefine.tiling.layout import Layout, Tile

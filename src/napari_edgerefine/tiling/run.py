@@ -23,7 +23,8 @@ from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.measures.objects import Columns, columns_of, rows_of
 from napari_edgerefine.memory import available_bytes, estimate_bytes
 from napari_edgerefine.progress import Job, Progress, portion
-from napari_edgerefine.refinement.report.report import Context, Report
+from napari_edgerefine.refinement.report.context import Context
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.settings import Inputs, Settings, to_json
 from napari_edgerefine.tiling import schedulers, survey, tiles
 from napari_edgerefine.tiling.census import CENSUS, Census, read_census, tally_in
@@ -60,6 +61,16 @@ class TiledRun:
         return self._image(runs.marked("labels.ome.zarr", self.report.accepted))
 
     @property
+    def start_labels(self) -> Any:
+        """The thresholded start, which only a refused run keeps."""
+        return self._image_if_there(f"{runs.START}.ome.zarr")
+
+    @property
+    def misfit(self) -> Any:
+        """As in `Outcome`, rounded to whole standard deviations."""
+        return self._image_if_there("misfit.ome.zarr")
+
+    @property
     def fit(self) -> Any:
         return self._image("fit.ome.zarr")
 
@@ -92,6 +103,9 @@ class TiledRun:
         if not (self.folder / CENSUS).exists():
             raise InputError("This run was saved without its objects. Make it again for a table.")
         return read_census(self.folder / CENSUS)
+
+    def _image_if_there(self, name: str) -> Any:
+        return self._image(name) if (self.folder / name).exists() else None
 
     def _image(self, name: str) -> Any:
         data = read_image(self.folder / name).data
@@ -238,4 +252,4 @@ def _images(inputs: Inputs) -> Images:
     start = inputs.data if inputs.smooth is None else inputs.smooth
     dtype = np.float32 if np.can_cast(start.dtype, np.float32) else np.float64
     made: Images = {"smooth": dtype} if inputs.smooth is None else {}
-    return {"candidate": dtype, "labels": np.uint8, **made}
+    return {"candidate": dtype, "labels": np.uint8, runs.START: np.uint8, "misfit": np.int8, **made}

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.atomic import writing
+from napari_edgerefine.files.saved.runs import START
 from napari_edgerefine.measures.amounts import Amounts, amounts_in
 from napari_edgerefine.measures.extent import Extent
 from napari_edgerefine.pipeline import refined_steps
@@ -85,6 +86,10 @@ def _refined(
     )
     start, outcome = yield from job
     fields = {"candidate": outcome.candidate, "smooth": start, "labels": outcome.labels}
+    assert outcome.misfit is not None
+    assert outcome.start_labels is not None
+    misfit = outcome.misfit.round().clip(-127, 127).astype(np.int8)
+    fields |= {"misfit": misfit, START: outcome.start_labels}
     kept, report = {name: field[voxels] for name, field in fields.items()}, outcome.report
     census = census_of(
         outcome.extent,

@@ -17,7 +17,7 @@ from napari_edgerefine.files.saved import runs
 from napari_edgerefine.files.saved.records import context_from, record_from
 from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.measures.amounts import Amounts
-from napari_edgerefine.refinement.report.report import Context
+from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 from napari_edgerefine.settings import to_json
 from napari_edgerefine.tiling.census import Census, read_census, write_census
@@ -122,6 +122,8 @@ class Workspace:
     def publish(self, out: Path, *, accepted: bool, overwrite: bool) -> None:
         for name in _JUDGED:
             (self.folder / name).rename(self.folder / runs.marked(name, accepted))
+        if accepted and (start := self.folder / f"{runs.START}.ome.zarr").exists():
+            shutil.rmtree(start)
         runs.publish(self.folder, out, overwrite=overwrite)
         shutil.rmtree(out / _PROGRESS)
 

@@ -52,3 +52,11 @@ def test_evidence_adds_up(scored):
     assert doubled.refined.chi == pytest.approx(evidence.refined.chi)
     assert doubled.volumes.refined == tuple(2 * count for count in evidence.volumes.refined)
     assert doubled.held_out.advantage == pytest.approx(evidence.held_out.advantage * 2**0.5)
+
+
+def test_it_opens_with_the_findings_and_ends_with_the_methods(scored):
+    report = scored[0].report
+    titles = [line[3:] for line in report.to_markdown().splitlines() if line.startswith("## ")]
+    assert [*titles[:3], titles[-1]] == ["Measured in the region", "Blur", "Checks", "Methods"]
+    for words in ("level set", "σ (y, x) = 1, 1 µm, as given", "smoothness 1.0", "hold out True"):
+        assert words in report.methods

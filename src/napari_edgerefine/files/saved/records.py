@@ -9,7 +9,8 @@ import pydantic
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.saved.partial_voxels import mixture
-from napari_edgerefine.refinement.report.report import REPORT_FORMAT, Context, Report
+from napari_edgerefine.refinement.report.context import Context
+from napari_edgerefine.refinement.report.report import REPORT_FORMAT, Report
 from napari_edgerefine.settings import first_fault
 
 T = TypeVar("T")

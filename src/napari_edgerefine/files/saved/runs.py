@@ -38,6 +38,8 @@ from napari_edgerefine.refinement.run import Outcome
 from napari_edgerefine.settings import Inputs, Settings, require_format, to_json
 
 MANIFEST = "run.json"
+#: The labels that a refusal leaves.
+START = "threshold-NOT-REFINED"
 #: Results with one field per phase or per interface.
 _STACKS = ("shares", "level_functions")
 # Other programs write a run.json too. An empty `inputs` gets lost in archives.
@@ -172,6 +174,8 @@ def load_run(path: AnyPath) -> Run:
             region=results["region"] != 0 if "region" in results else None,
             ids=results.get("objects"),
             strokes=inputs.strokes,
+            start_labels=results.get(START),
+            misfit=results.get("misfit"),
             **(stacks or recovered_stacks(candidate, results["labels"], report)),
         )
         run = Run(settings, inputs, outcome)
@@ -239,6 +243,10 @@ def _manifest(run: Run) -> Manifest:
 def _results(outcome: Outcome) -> dict[str, Array]:
     region = None if outcome.region is None else outcome.region.astype(np.uint8)
     optional = {"control": outcome.control, "region": region, "objects": outcome.ids}
+    optional |= {
+        "misfit": outcome.misfit,
+        START: None if outcome.accepted else outcome.start_labels,
+    }
     present = {name: values for name, values in optional.items() if values is not None}
     stacks = {name: getattr(outcome, name) for name in _STACKS}
     return {"candidate": outcome.candidate, "labels": outcome.labels, **present, **stacks}
@@ -246,7 +254,7 @@ def _results(outcome: Outcome) -> dict[str, Array]:
 
 def _result_name(name: str, accepted: bool) -> str:
     suffix = "npy" if name in _STACKS else "ome.tif"
-    return marked(f"{name}.{suffix}", accepted or name in ("control", "region"))
+    return marked(f"{name}.{suffix}", accepted or name in ("control", "region", "misfit", START))
 
 
 def _attachment_name(key: str) -> str:

@@ -12,6 +12,8 @@ from napari_edgerefine.measures.extent import grown
 from napari_edgerefine.refinement.given.labels import Drawing, beyond_reach
 from napari_edgerefine.refinement.outcome import Outcome
 from napari_edgerefine.refinement.report.notes import Note
+from napari_edgerefine.refinement.report.report import conclude
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 
 #: A refined object that has less than this share in common with its label is another object.
 LEAST_OVERLAP = 0.3
@@ -28,7 +30,7 @@ def require_visible(drawing: Drawing) -> None:
         )
 
 
-def adopted(outcome: Outcome, drawing: Drawing) -> Outcome:
+def adopted(outcome: Outcome, drawing: Drawing, acceptance: Acceptance) -> Outcome:
     """Each voxel of the phase joins the nearest label, so shared boundaries stay as drawn.
 
     An object that the data do not show, or whose outline they put elsewhere, is left as drawn.
@@ -53,10 +55,14 @@ def adopted(outcome: Outcome, drawing: Drawing) -> Outcome:
     rows = np.where(left, drawn, rows * supported[rows])
     unsupported = tuple(drawing.present[~supported].tolist())
     notes = (*context.notes, Note("input", _described(count - 1, unsupported)))
-    context = replace(context, dark=drawing.dark, unsupported=unsupported, notes=notes)
-    outcome = replace(outcome, report=replace(outcome.report, context=context))
-    outcome = outcome.redrawn(drawing.present[rows].astype(np.int32), exact=left)
-    return _refused(outcome) if left.sum() > np.count_nonzero(drawn) / 2 else outcome
+    share = float(left.sum() / np.count_nonzero(drawn))
+    context = replace(
+        context, dark=drawing.dark, unsupported=unsupported, left_as_drawn=share, notes=notes
+    )
+    report = conclude(outcome.report.evidence, context, acceptance)
+    field = outcome.field if report.accepted else outcome.smooth
+    outcome = replace(outcome, accepted=report.accepted, field=field, report=report)
+    return outcome.redrawn(drawing.present[rows].astype(np.int32), exact=left)
 
 
 def _attached(rows: Array, drawn: Array) -> Array:
@@ -74,13 +80,3 @@ def _described(count: int, unsupported: tuple[int, ...]) -> str:
     text = f"The data support the outlines of {count - len(unsupported)} of {count} given labels."
     listed = ", ".join(map(str, unsupported[:12])) + (", …" if len(unsupported) > 12 else "")
     return f"{text} Left as drawn: {listed}." if unsupported else text
-
-
-def _refused(outcome: Outcome) -> Outcome:
-    report = replace(
-        outcome.report,
-        accepted=False,
-        verdict="Refused: the labels are in the wrong place. Most of them lie on no edge.",
-        advice=(_WRONG_PLACE,),
-    )
-    return replace(outcome, accepted=False, field=outcome.smooth, report=report)

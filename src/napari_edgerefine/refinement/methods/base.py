@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
@@ -127,6 +129,11 @@ class Method(Options, ABC):
     def takes_sketch(self) -> bool:
         """Whether the method leaves it to the calibration to model phases that are not uniform."""
         return False
+
+    def chosen(self) -> dict[str, Any]:
+        """The settings that take effect, as plain JSON types."""
+        names = (entry.name for entry in fields(self) if entry.name not in self.unused())
+        return {name: np.asarray(getattr(self, name)).tolist() for name in names}
 
     def budget(self, task: Task) -> int:
         return self.steps or step_budget(task.objective)

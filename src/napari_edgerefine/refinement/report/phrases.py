@@ -1,98 +1,127 @@
-"""The verdict and the advice, in plain words."""
+"""The verdict and the account of a run, in words fit for a methods section."""
 
-from napari_edgerefine.refinement.verdict.checks import Check, Rule, objections
+from dataclasses import fields
+from functools import cache
+from importlib import metadata
+
+from napari_edgerefine.refinement.report.context import Context
+from napari_edgerefine.refinement.verdict.acceptance import Acceptance
+from napari_edgerefine.refinement.verdict.checks import Check, Excuse, Rule, objections
 from napari_edgerefine.refinement.verdict.evidence import Evidence
 
-#: Beyond this χ of the control, the physics or the noise level is clearly off.
-_POOR_FIT = 2.0
-
+#: The most telling first.
 _FAULTS: dict[str, str] = {
-    Rule.OBJECT: "holds nothing that stands out from the noise",
-    Rule.EDGES: "has outlines on which the image is hardly steeper than elsewhere",
-    Rule.RESOLVED: "has objects too small for the fitted blur, and so no different from haze",
-    Rule.VALUES: "has a fixed phase value that the image contradicts",
-    Rule.HELD_OUT: "predicts held-out measurements clearly worse than a fit without sharpening",
-    Rule.FIT: "fits the data worse than allowed (χ {value:.3g}, limit {limit:.3g})",
-    Rule.COST: "lost too much fit as it sharpened ({value:.3g}×, limit {limit:.3g}×)",
-    Rule.NOISE: "misses the data by more than noise explains",
-    Rule.BAND: "has phase volumes that the smooth field does not support",
-    Rule.ORDER: "has phase values that crossed",
-}
-
-_UNEVEN = (
-    "The object may not be piecewise constant. Set a phase that varies inside to free, or add a "
-    "phase; if its edges are gradual, keep the smooth field."
-)
-_ADVICE: dict[str, str] = {
-    Rule.OBJECT: "Check that this is the right image and channel.",
-    Rule.EDGES: _UNEVEN,
-    Rule.RESOLVED: "If the objects have edges, give the blur's width as measured on a bead.",
-    Rule.VALUES: "Let the phase values be learned.",
-    Rule.HELD_OUT: _UNEVEN,
-    Rule.FIT: _UNEVEN,
-    Rule.COST: _UNEVEN,
-    Rule.NOISE: _UNEVEN,
-    Rule.BAND: "A phase grew, shrank or vanished. Move the thresholds and values to the "
-    "histogram's valleys and peaks, fix values that you know, or use fewer phases.",
-    Rule.ORDER: "Use fewer phases, or fix the values that you know.",
+    Rule.LABELS: "the labels are in the wrong place, as {value:.0%} of them lie on no edge",
+    Rule.OBJECT: "no object stands out from the noise",
+    Rule.EMPTY: "a phase ended up empty",
+    Rule.ORDER: "the phase values crossed",
+    Rule.VALUES: "the image lies {value:.0%} of its contrast from a fixed phase value",
+    Rule.DIRECTIONS: "the data see only {value:.0%} of the directions that an edge can have",
+    Rule.PLATEAUS: "one phase holds two distinct grey levels",
+    Rule.EDGES: "the outlines are only {value:.2g} times as steep as the image's texture",
+    Rule.RESOLVED: "the objects are too small to be told from the fitted blur",
+    Rule.MODEL: "the refined field leaves {value:.0%} of the signal unexplained",
+    Rule.LOST: "{value:.0%} of the objects and holes were lost, although the data show them",
+    Rule.SETTLED: "the data are too faint to fix the outlines",
+    Rule.HELD_OUT: "a fit without sharpening predicts held-out measurements better",
+    Rule.FIT: "the refined field fits the data worse than allowed (χ {value:.3g}, limit "
+    "{limit:.3g})",
+    Rule.COST: "sharpening raised the misfit {value:.3g} times (limit {limit:.3g})",
+    Rule.NOISE: "the refined field misses the data by more than noise explains (χ {value:.3g})",
+    Rule.EVEN: "the data contradict the value inside one phase",
+    Rule.GAINED: "the refined field broke up into many more pieces than the start has",
+    Rule.BAND: "the phase volumes lie outside what the smooth field allows",
 }
 
 
-def verdict(evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool) -> str:
-    failed = {check.name: check for check in objections(checks)}
-    chi = evidence.refined.chi
-    if failed:
+def verdict(evidence: Evidence, context: Context, checks: tuple[Check, ...]) -> str:
+    if failed := {check.name: check for check in objections(checks)}:
         worst = next(failed[rule] for rule in _FAULTS if rule in failed)
         fault = _FAULTS[worst.name].format(value=worst.value, limit=worst.limit)
-        sentence = f"Refused: the sharpened field {fault}, so the smooth field is kept"
-    elif not all(check.passed for check in checks):
-        assert evidence.held_out is not None
-        only_band = all(check.passed or check.name == Rule.BAND for check in checks)
-        rule = "the transition band" if only_band else f"a fit rule (χ {chi:.3g})"
-        sentence = (
-            f"Accepted: the sharpened field fails {rule}, but it predicts "
-            f"held-out measurements clearly better than the control (χ "
-            f"{evidence.held_out.refined_chi:.3g} against {evidence.held_out.control_chi:.3g}), "
-            "which outweighs that"
-        )
+        sentence = f"Refused: {fault}, so the input is kept as it is"
     else:
-        poor = evidence.control.chi > _POOR_FIT
-        fit = (
-            "fits as well as one without sharpening"
-            if poor
-            else "explains the data within tolerance"
+        grounds = _grounds(evidence, checks)
+        sentence = f"Accepted: {len(context.roles)} phases with crisp edges {grounds}"
+    unchecked = "" if context.checks_physics else "; no physics was checked, only the image itself"
+    return f"{sentence}{unchecked}."
+
+
+def _grounds(evidence: Evidence, checks: tuple[Check, ...]) -> str:
+    chi, held = evidence.refined.chi, evidence.held_out
+    excuses = {check.excuse for check in checks}
+    if held is not None and Excuse.WIN in excuses:
+        return (
+            "predict held-out measurements better than a fit without sharpening "
+            f"(χ {held.refined_chi:.3g} against {held.control_chi:.3g})"
         )
-        sentence = f"Accepted: the sharpened field {fit} (χ {chi:.3g})"
-        if poor:
-            sentence += ", but both miss the data by far more than the noise"
-    return sentence + (
-        "." if checks_physics else "; no physics was checked, only the image itself."
+    if Excuse.TIE in excuses:
+        return (
+            f"fit the data far better than the start (χ {chi:.3g} against "
+            f"{evidence.smooth.chi:.3g}), and predict held-out measurements no worse than a fit "
+            "without sharpening"
+        )
+    if Excuse.SLIGHT in excuses:
+        return f"explain all but {evidence.unexplained(1.0):.1%} of the signal (χ {chi:.3g})"
+    for check in checks:
+        if check.name == Rule.EDGES:
+            return (
+                "explain the image under its fitted shading and texture, and their outlines are "
+                f"{check.value:.1f} times as steep as that texture"
+            )
+    if evidence.control.chi > 2:
+        return f"fit the data as well as a smooth field can (χ {chi:.3g}, which is above the noise)"
+    return f"explain the data (χ {chi:.3g})"
+
+
+def blur(context: Context) -> str:
+    """A sentence on the blur's widths, or nothing for other physics."""
+    if not context.blur:
+        return ""
+    pairs = zip(context.blur, context.spacing, strict=True)
+    widths = ", ".join(f"{width * side:.3g}" for width, side in pairs)
+    axes = ", ".join("zyx"[-len(context.spacing) :])
+    origin = "fitted to the edges" if context.has_note("parameter") else "as given"
+    return f"The blur has σ ({axes}) = {widths} {context.unit or 'px'}, {origin}."
+
+
+def methods(context: Context, acceptance: Acceptance, checks: tuple[Check, ...]) -> str:
+    """What was done, and with which settings."""
+    calibration = context.calibration
+    phases = ", ".join(
+        f"{value:.4g} ({role})"
+        for value, role in zip(calibration.values, context.roles, strict=True)
     )
+    cuts = ", ".join(f"{cut:.4g}" for cut in calibration.thresholds)
+    origin = "given labels" if context.labelled else f"a threshold at {cuts}"
+    if calibration.appearance is not None:
+        noise = "Shading and the spectrum of noise and texture were fitted to the image."
+    else:
+        noise = next((note.text for note in context.notes if note.topic == "noise"), "")
+    options = {name: value for name, value in context.options.items() if value not in (None, [])}
+    limits = {
+        entry.name: getattr(acceptance, entry.name)
+        for entry in fields(acceptance)
+        if getattr(acceptance, entry.name) != entry.default
+    }
+    failed = ", ".join(check.name.lower() for check in objections(checks))
+    sentences = (
+        f"Edges were refined with napari-edgerefine {_version()} (method: "
+        f"{context.method.lower()}; forward model: {context.physics}), starting from {origin}.",
+        f"The {len(context.roles)} phases have the values {phases}.",
+        blur(context),
+        noise,
+        f"The method's settings were: {_listed(options)}." if options else "",
+        f"The result was judged by {len(checks)} checks, with "
+        f"{_listed(limits) or 'their default limits'}, and "
+        + (f"refused on: {failed}." if failed else "accepted."),
+    )
+    return " ".join(filter(None, sentences))
 
 
-def fixed_value_advice(roles: tuple[str, ...], checks: tuple[Check, ...]) -> tuple[str, ...]:
-    if "fixed" not in roles or not objections(checks):
-        return ()
-    return (f"The fixed value of phase {roles.index('fixed')} may be off. Let it be learned.",)
+def _listed(settings: dict[str, object]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items())
 
 
-def advice(
-    evidence: Evidence, checks: tuple[Check, ...], *, checks_physics: bool
-) -> tuple[str, ...]:
-    steps = list(dict.fromkeys(_ADVICE[check.name] for check in objections(checks)))
-    if steps and not checks_physics:
-        steps.append("If the image is blurred, choose the blur physics and give or fit its width.")
-    elif evidence.control.chi > (1.2 if steps else _POOR_FIT):
-        steps.append(
-            f"Even the control misses the data (χ {evidence.control.chi:.3g}), so the physics "
-            "(PSF, boundary, geometry) or the noise level is off. Look at the residual with Check "
-            "model."
-        )
-    elif steps:
-        steps.append(
-            "A wrong PSF width or rotation centre also spoils a sharp field more than a smooth "
-            "one. Look at the residual with Check model, and fit the width or the centre."
-        )
-    if not steps and not all(evidence.volumes.refined):
-        steps.append("One phase ended up empty, so fewer phases describe this object.")
-    return tuple(steps)
+@cache
+def _version() -> str:
+    return metadata.version("napari-edgerefine")

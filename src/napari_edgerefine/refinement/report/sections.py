@@ -42,6 +42,18 @@ class Bullets:
         return f"<h4>{html.escape(self.title)}</h4><ul>{items}</ul>"
 
 
+@dataclass(frozen=True)
+class Paragraph:
+    title: str
+    text: str
+
+    def to_markdown(self) -> str:
+        return f"## {self.title}\n\n{markdown_text(self.text)}"
+
+    def to_html(self) -> str:
+        return f"<h4>{html.escape(self.title)}</h4><p>{html.escape(self.text)}</p>"
+
+
 def markdown_text(text: str) -> str:
     """One line that Markdown shows as it is."""
     return re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", " ".join(text.split()))

@@ -1,6 +1,10 @@
-"""The verdict, as a pure function from evidence to checks."""
+"""The verdict, as a pure function from evidence to checks.
+
+The limits of the further checks were set on the cases of `benchmarks.verdicts`.
+"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
@@ -15,18 +19,38 @@ from napari_edgerefine.refinement.verdict.evidence import Evidence, Outlines
 
 #: Standard errors by which held-out data must favour one field to count as a win or a loss.
 CLEAR = 2.0
+#: The control's held-out χ over the method's in a large win, and the start's χ over the method's
+#: where that fits far better.
+LARGE_WIN, FAR_BETTER = 1.05, 1.5
+#: A fit explains the data within this χ, or if it leaves no more than this share of the signal.
+PLAUSIBLE_CHI, UNEXPLAINED = 2.0, 0.1
+#: Shares of the signal that are too slight to move an edge: in any data, and in an image whose
+#: outlines are as prominent as this.
+SLIGHT, SLIGHT_IN_IMAGES, OBVIOUS = 0.01, 0.04, 25.0
 #: Standard deviations by which the typical piece must stand out. Noise alone reaches five.
 OBJECT_SCORE = 6.0
 #: How many times as steep as its texture an image must be on the outlines. Random fields without
-#: edges reach 2.8, and the hardest micro-CT images tried have 3.9.
+#: edges reach 2.9, and the hardest micro-CT images tried have 3.9.
 PROMINENCE = 3.2
 #: In voxels. A fitted blur that is wider can pass a smooth field off as edges more easily.
 WIDE_BLUR, WIDE_PROMINENCE = 2.5, 4.5
 #: A phase that keeps less of its contrast under a fitted blur has a size that trades against it.
 #: A Gaussian haze passes for an object that keeps half.
 RESOLVED, WIDE_RESOLVED = 0.4, 0.56
-#: Over the contrast: how far the image may lie from a value that the user fixed.
-VALUE_ERROR = 0.1
+#: Over the contrast: how far the image may lie from a fixed value, and how far two grey levels of
+#: one phase from each other.
+VALUE_ERROR, MERGED_STEP = 0.1, 0.56
+#: How many times the misfit inside one phase may exceed that anywhere else.
+UNEVEN = 3.5
+#: The share of the pieces that may be lost, and the number of new ones per piece of the start.
+LOST, GAINED = 0.08, 3.0
+#: An arc of 50°.
+DIRECTIONS = 0.275
+#: A scan is faint below this many standard deviations per voxel near an edge. Then no more than
+#: this share of the rarer phase may differ from the start.
+FAINT, MOVED = 3.2, 0.65
+#: The share of given labels, by volume, that may find no support in the data.
+UNSUPPORTED = 0.25
 
 
 class Rule(StrEnum):
@@ -35,27 +59,44 @@ class Rule(StrEnum):
     BAND = "Transition band"
     ORDER = "Phase order"
     OBJECT = "Object above noise"
+    EMPTY = "Empty phases"
+    LOST = "Pieces lost"
+    GAINED = "Pieces gained"
+    LABELS = "Labels off the edges"
+    MODEL = "Signal unexplained"
+    NOISE = "Misfit beyond noise"
+    EVEN = "Misfit inside a phase"
+    PLATEAUS = "Grey levels merged"
     EDGES = "Edges above texture"
     RESOLVED = "Size against blur"
     VALUES = "Fixed values"
-    NOISE = "Misfit beyond noise"
+    DIRECTIONS = "Directions seen"
+    SETTLED = "Moved on faint data"
     HELD_OUT = "Held-out data"
 
 
-#: What a better prediction of held-out data can make up for.
-_EXCUSABLE = frozenset({Rule.FIT, Rule.COST, Rule.BAND, Rule.NOISE})
-_LOWER_LIMITS = frozenset({Rule.OBJECT, Rule.EDGES, Rule.RESOLVED, Rule.HELD_OUT})
+class Excuse(StrEnum):
+    """Why a failed check does not count."""
+
+    WIN = "outweighed by held-out data"
+    TIE = "outweighed by the gain over the start"
+    SLIGHT = "too slight to matter"
+    UNUSED = "waived, as the smooth field was not the start"
+
+
+_OF_FIT = frozenset({Rule.FIT, Rule.COST, Rule.NOISE})
+#: What held-out data can make up for.
+_EXCUSABLE = _OF_FIT | {Rule.BAND, Rule.GAINED, Rule.EVEN}
+_LOWER_LIMITS = frozenset({Rule.OBJECT, Rule.EDGES, Rule.RESOLVED, Rule.DIRECTIONS, Rule.HELD_OUT})
 
 
 @dataclass(frozen=True)
 class Check:
-    """One that is `excused` has failed, and held-out data outweigh that."""
-
     name: str
     value: float
     limit: float
     passed: bool
-    excused: bool = False
+    excuse: str = ""
 
     @property
     def relation(self) -> str:
@@ -65,24 +106,28 @@ class Check:
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What the checks need to know of a run, beside its evidence.
+    """What the checks need to know of a run, beside its evidence; see `report.context`.
 
     `fitted_blur` is the mean width in voxels of a blur that was fitted, and else None. The phases
-    of a `textured` image may vary. `directions` is the share of edge directions that the data see.
+    of a `textured` image may vary.
     """
 
     values: tuple[float, ...]
     noise_given: bool
     fixed: tuple[int, ...] = ()
+    free: tuple[int, ...] = ()
     fitted_blur: float | None = None
     textured: bool = False
+    scanned: bool = False
     directions: float = 1.0
+    left_as_drawn: float | None = None
+    plateaus: tuple[float, ...] = ()
 
 
 def run_checks(
     evidence: Evidence, circumstances: Circumstances, acceptance: Acceptance
 ) -> tuple[Check, ...]:
-    """The four basic rules, then the further checks."""
+    """The four basic rules, then the further checks that apply."""
     chi, count, given = evidence.refined.chi, evidence.refined.count, circumstances.noise_given
     floor = max(reference_chi(evidence, acceptance, noise_given=given), 1.0)
     cost = math.sqrt(evidence.refined.whitened / max(evidence.unsharpened, count))
@@ -93,49 +138,100 @@ def run_checks(
         _check(Rule.BAND, band_deviation(evidence.volumes), acceptance.max_volume_change),
         Check(Rule.ORDER.value, gap, 0.0, gap > 0),
     ]
+    if circumstances.left_as_drawn is not None:
+        checks.append(_check(Rule.LABELS, circumstances.left_as_drawn, UNSUPPORTED))
     if not acceptance.held_out:
         return tuple(checks)
-    if evidence.flat is not None and evidence.pieces is not None:
-        pieces = max(sum(evidence.pieces.refined) - 1, 1)
-        explained = max(evidence.flat - evidence.refined.whitened, 0.0) / max(chi, 1.0) ** 2
-        checks.append(_check(Rule.OBJECT, math.sqrt(explained / pieces), OBJECT_SCORE))
+    excess = noise_excess(count, acceptance, noise_given=given)
+    checks += _object_checks(evidence, circumstances)
+    checks.append(_check(Rule.NOISE, chi, floor * (1 + excess)))
+    checks += _model_checks(evidence, circumstances)
     if evidence.outlines is not None:
         checks += _image_checks(evidence.outlines, circumstances)
-    excess = noise_excess(count, acceptance, noise_given=given)
-    checks.append(_check(Rule.NOISE, chi, floor * (1 + excess)))
+    if circumstances.scanned:
+        checks += _scan_checks(evidence, circumstances)
     if evidence.held_out is not None:
         checks.append(_check(Rule.HELD_OUT, evidence.held_out.advantage, -CLEAR))
-        if evidence.held_out.advantage > CLEAR:
-            checks = [replace(c, excused=not c.passed and c.name in _EXCUSABLE) for c in checks]
-    return tuple(checks)
+    excuses = _excuses(evidence, circumstances)
+    return tuple(c if c.passed else replace(c, excuse=excuses.get(c.name, "")) for c in checks)
 
 
 def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:
     """The failed checks that nothing outweighs. A refinement is accepted if there are none."""
-    return tuple(check for check in checks if not (check.passed or check.excused))
+    return tuple(check for check in checks if not (check.passed or check.excuse))
 
 
 def in_doubt(checks: tuple[Check, ...], *, suspect: bool) -> bool:
     """Whether held-out data could change the verdict. A pass needs to be `suspect`."""
-    failed = {check.name for check in objections(checks)}
-    return failed <= _EXCUSABLE if failed else suspect
+    if failed := {check.name for check in objections(checks)}:
+        return failed <= _EXCUSABLE
+    return suspect and all(check.excuse != Excuse.SLIGHT for check in checks)
 
 
-def _image_checks(outlines: Outlines, circumstances: Circumstances) -> list[Check]:
-    checks, blur = [], circumstances.fitted_blur
+def _excuses(evidence: Evidence, circumstances: Circumstances) -> dict[str, str]:
+    if circumstances.textured:
+        return {Rule.BAND: Excuse.UNUSED.value}
+    excuses: dict[str, str] = {}
+    held, outlines = evidence.held_out, evidence.outlines
+    obvious = outlines is not None and outlines.prominence > OBVIOUS
+    if evidence.unexplained(1.0) < (SLIGHT_IN_IMAGES if obvious else SLIGHT):
+        excuses |= dict.fromkeys(_OF_FIT, Excuse.SLIGHT.value)
+    if held is None or evidence.unexplained(PLAUSIBLE_CHI) > UNEXPLAINED:
+        return excuses
+    if held.advantage > CLEAR and held.control_chi > LARGE_WIN * held.refined_chi:
+        return excuses | dict.fromkeys(_EXCUSABLE, Excuse.WIN.value)
+    if held.advantage >= -CLEAR and evidence.smooth.chi > FAR_BETTER * evidence.refined.chi:
+        return excuses | dict.fromkeys(_EXCUSABLE, Excuse.TIE.value)
+    return excuses
+
+
+def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
+    yield _check(Rule.EMPTY, evidence.volumes.refined.count(0), 0)
+    if (pieces := evidence.pieces) is None:
+        return
+    # One piece is the surroundings.
+    count, lost = max(sum(pieces.refined) - 1, 1), sum(pieces.lost)
+    yield _check(Rule.OBJECT, math.sqrt(evidence.explained / count), OBJECT_SCORE)
+    yield _check(Rule.LOST, lost / (count + lost), LOST)
+    # Only uniform phases draw a grey shade as a halftone.
+    if not circumstances.textured:
+        yield _check(Rule.GAINED, sum(pieces.gained) / sum(pieces.start), GAINED)
+
+
+def _model_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
+    values = circumstances.values
+    if evidence.flat is not None:
+        yield _check(Rule.MODEL, evidence.unexplained(PLAUSIBLE_CHI), UNEXPLAINED)
+    if evidence.zones is not None:
+        levels = evidence.zones.levels
+        worst = max(range(len(values)), key=lambda n: levels[n] * (n not in circumstances.free))
+        others = max(1.0, *levels[:worst], *levels[worst + 1 :])
+        yield _check(Rule.EVEN, levels[worst] / others, UNEVEN)
+    if len(circumstances.plateaus) > len(values) and not circumstances.free:
+        steps = sorted(high - low for low, high in pairwise(circumstances.plateaus))
+        contrast = max(values[-1] - values[0], 1e-30)
+        yield _check(Rule.PLATEAUS, steps[-len(values)] / contrast, MERGED_STEP)
+
+
+def _image_checks(outlines: Outlines, circumstances: Circumstances) -> Iterator[Check]:
+    blur = circumstances.fitted_blur
     wide = blur is not None and blur > WIDE_BLUR
     if circumstances.textured:
-        limit = WIDE_PROMINENCE if wide else PROMINENCE
-        checks.append(_check(Rule.EDGES, outlines.prominence, limit))
+        yield _check(Rule.EDGES, outlines.prominence, WIDE_PROMINENCE if wide else PROMINENCE)
         if circumstances.fixed:
             error = max(abs(outlines.offset(phase)) for phase in circumstances.fixed)
-            checks.append(_check(Rule.VALUES, error, VALUE_ERROR))
+            yield _check(Rule.VALUES, error, VALUE_ERROR)
     if blur is not None:
-        checks.append(_check(Rule.RESOLVED, outlines.resolved, WIDE_RESOLVED if wide else RESOLVED))
-    return checks
+        yield _check(Rule.RESOLVED, outlines.resolved, WIDE_RESOLVED if wide else RESOLVED)
+
+
+def _scan_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
+    yield _check(Rule.DIRECTIONS, circumstances.directions, DIRECTIONS)
+    pieces, zones, (lowest, *others) = evidence.pieces, evidence.zones, evidence.volumes.refined
+    if pieces and zones and evidence.explained < FAINT**2 * zones.voxels[-2]:
+        yield _check(Rule.SETTLED, pieces.moved / max(min(lowest, sum(others)), 1), MOVED)
 
 
 def _check(rule: Rule, value: float, limit: float) -> Check:
-    return Check(
-        rule.value, value, limit, value >= limit if rule in _LOWER_LIMITS else value <= limit
-    )
+    passed = value >= limit if rule in _LOWER_LIMITS else value <= limit
+    return Check(rule.value, float(value), float(limit), passed)

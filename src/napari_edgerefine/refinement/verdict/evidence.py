@@ -109,11 +109,13 @@ class Zones(Sums):
     """The misfit map's squares and voxel counts, by where it lies.
 
     The zones are each phase's interior, then the band along the edges, then what a support
-    excludes. `shifted` is the whitened misfit that moving each view sideways would remove.
+    excludes, where `excluded` sums the map itself. `shifted` is the whitened misfit that moving all
+    views sideways would remove.
     """
 
     squares: tuple[float, ...]
     voxels: tuple[int, ...]
+    excluded: float
     shifted: float
 
     @property
@@ -183,3 +185,16 @@ class Evidence(Sums):
     pieces: Pieces | None = None
     zones: Zones | None = None
     outlines: Outlines | None = None
+
+    @property
+    def explained(self) -> float:
+        """The misfit that the objects remove, in variances of the noise as the fit shows it."""
+        gain = (self.flat or 0.0) - self.refined.whitened
+        return max(gain, 0.0) / min(max(self.refined.chi, 1.0), 2.0) ** 2
+
+    def unexplained(self, chi: float) -> float:
+        """The refined field's misfit beyond `chi`, as a share of the signal."""
+        if self.flat is None:
+            return 0.0 if self.refined.chi <= chi else 1.0
+        excess = max(self.refined.whitened - self.refined.count * chi**2, 0.0)
+        return math.sqrt(excess / max(self.flat, excess, 1e-30))

@@ -11,7 +11,10 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.imaging.counting import grey_levels
+from napari_edgerefine.imaging.survey import Picture, busiest
 from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.calibration.image import GLANCE
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate, Method
 from napari_edgerefine.refinement.methods.control import Continue
@@ -20,7 +23,7 @@ from napari_edgerefine.refinement.verdict.checks import Circumstances, in_doubt,
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
 from napari_edgerefine.refinement.verdict.held_out import Trial, prepare_trial
 from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
-from napari_edgerefine.refinement.verdict.outlines import measure_outlines
+from napari_edgerefine.refinement.verdict.outlines import crisp, measure_outlines
 from napari_edgerefine.refinement.verdict.pieces import count_pieces
 
 #: The part of the field, and the part of the data, that the evidence is taken on.
@@ -58,7 +61,7 @@ class Examiner:
             control, _ = yield from portion(job, 0.0, 0.45, shown=False)
         else:
             control = task.sketch.estimate
-        findings = self._findings(candidate, control)
+        findings = self._findings(candidate, control, soft=method.hides_false_prior)
         if isinstance(method, Continue) or not acceptance.held_out or task.sketch is not None:
             return findings
         checks = run_checks(findings.evidence, circumstances, acceptance)
@@ -68,6 +71,15 @@ class Examiner:
             findings = replace(findings, evidence=replace(findings.evidence, held_out=held_out))
         return findings
 
+    def grey_levels(self, smooth: Array) -> tuple[float, ...]:
+        """The phases that the busiest part of the start shows, whatever number was asked for."""
+        spacing = self.setup.problem.spacing
+        picture = Picture(smooth, self.setup.region, spacing)
+        part = picture.cropped(busiest(picture, GLANCE[smooth.ndim]))
+        if part.measured is not None and not part.measured.all():
+            return ()
+        return grey_levels(part.image.astype(np.float64), spacing)
+
     def _hold_out(self, method: Method) -> Job[HeldOut | None]:
         if method.steps not in self._trials:
             job = prepare_trial(self.setup.task, method.steps)
@@ -75,15 +87,17 @@ class Examiner:
         trial = self._trials[method.steps]
         return None if trial is None else (yield from portion(trial.judge(method), 0.5, 1.0))
 
-    def _findings(self, candidate: Candidate, control: torch.Tensor) -> Findings:
+    def _findings(self, candidate: Candidate, control: torch.Tensor, *, soft: bool) -> Findings:
         setup, task = self.setup, self.setup.task
         misfit, labels = task.objective.misfit, candidate.labels
         residual, rim = misfit.residual(candidate.field), borders(labels)
-        outlines = measure_outlines(setup, candidate, residual, rim, self._voxels)
+        # A soft field can follow a gradual image, so its outlines are drawn crisply for this.
+        left = misfit.residual(crisp(candidate)) if soft and task.sketch is not None else residual
+        outlines = measure_outlines(setup, candidate, left, rim, self._voxels)
         refined, whitened = self._whitened_fit(residual)
         where = MisfitMap(task.objective, candidate.field, whitened)
         zones = where.zones(labels, rim, len(candidate.values), self._voxels, self._entries)
-        del residual, whitened, rim
+        del residual, left, whitened, rim
         evidence = Evidence(
             self._fit(task.smooth),
             self._fit(control),

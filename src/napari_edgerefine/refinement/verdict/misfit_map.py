@@ -63,12 +63,14 @@ class MisfitMap:
         self, labels: torch.Tensor, rim: torch.Tensor, phases: int, voxels: Region, entries: Region
     ) -> Zones:
         zone = labels.masked_fill(local_maximum(rim, (EDGE_REACH - 1,) * rim.ndim), phases)
+        excluded = 0.0
         if self._support is not None:
+            excluded = float((self.scores * ~self._support)[voxels].sum())
             zone.masked_fill_(~self._support, phases + 1)
         zone, squares = zone[voxels].flatten(), self.scores[voxels].square().flatten()
         sums = torch.bincount(zone.cpu(), squares.cpu(), phases + 2)
         counts = torch.bincount(zone.cpu(), minlength=phases + 2)
-        return Zones(tuple(sums.tolist()), tuple(counts.tolist()), self._shifted(entries))
+        return Zones(tuple(sums.tolist()), tuple(counts.tolist()), excluded, self._shifted(entries))
 
     def _shifted(self, entries: Region) -> float:
         misfit = self._misfit

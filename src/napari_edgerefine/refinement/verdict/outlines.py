@@ -11,7 +11,8 @@ import math
 
 from napari_edgerefine.arrays import Region
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import neighbours
+from napari_edgerefine.fitting.grids import neighbours, slope, smoothstep
+from napari_edgerefine.imaging.cut import VOXEL_RAMP
 from napari_edgerefine.imaging.filters import softened
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate
@@ -61,6 +62,15 @@ def measure_outlines(
         tuple(map(count, interiors)),
         tuple(total(residual, interior) for interior in interiors),
     )
+
+
+def crisp(candidate: Candidate) -> torch.Tensor:
+    """The candidate's phases with edges one voxel wide."""
+    functions, values = candidate.functions, candidate.values
+    ramps = slope(functions, (1.0,) * candidate.field.ndim).mul_(VOXEL_RAMP).add_(1e-6)
+    above, _ = smoothstep(functions / ramps)
+    drawing: torch.Tensor = torch.tensordot(values.diff(), above, 1)
+    return drawing.add_(values[0])
 
 
 def _squared_slopes(

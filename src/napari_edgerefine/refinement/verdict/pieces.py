@@ -59,7 +59,8 @@ def count_pieces(
     sides = ((before, after), (~before, ~after))
     gone = [_Unmatched.of(old, new) for old, new in sides]
     objects, holes = (_Unmatched.of(new, old) for old, new in sides)
-    step = float(candidate.values[1] - candidate.values[0])
+    # The mean step, as a phase that is one too many can lie right beside the lowest.
+    step = float(candidate.values[-1] - candidate.values[0]) / (len(candidate.values) - 1)
     return Pieces(
         (gone[0].count, gone[1].count),
         (objects.count, holes.count),

@@ -55,6 +55,18 @@ class Actions:
         else:
             self._run(request, origin)
 
+    def mend(self) -> None:
+        """Apply the setting that the last report calls for, and run again."""
+        session, result = self._session, self._results.last
+        if result is None or (remedy := result.remedy) is None:
+            return
+        if result.origin.layer not in (session.sources.data.layer, session.sources.smooth.layer):
+            raise InputError(f"This advice is for “{result.origin.name}”. Pick that again first.")
+        session.set_settings(session.settings().changed(remedy.changes))
+        if (choice := session.sources.by_role().get(remedy.without or "")) is not None:
+            choice.set_layer(None)
+        self.run()
+
     def check_model(self) -> None:
         self._with_start(self._check_model)
 
@@ -112,8 +124,9 @@ class Actions:
                 f"Accepted. Refined from “{result.origin.name}”.{result.findings}", "good"
             )
         else:
+            left = "" if result.start_labels is None else ", with its plain threshold outlined"
             self._worker.say(
-                f"Refused. “{result.origin.name}” stays as it is; see the report.", "bad"
+                f"Refused. “{result.origin.name}” stays as it is{left}; see the report.", "bad"
             )
 
     def _with_start(self, then: Step) -> None:
@@ -190,7 +203,10 @@ class Actions:
     def _show_tiles(self, name: str, origin: Origin | None, tiled: TiledRun) -> None:
         report, place = tiled.report, _place(name, origin, tiled.spacing, tiled.unit)
         fields = {"refined" if report.accepted else "candidate": tiled.candidate}
-        self._results.show(Result(place, report.to_html(), fields, tiled.labels, report.accepted))
+        result = Result(place, report.to_html(), fields, tiled.labels, report.accepted)
+        # A remedy would run the whole volume in memory, so the report's advice has to do.
+        result = replace(result.judged(report, tiled.start_labels, tiled.misfit), remedy=None)
+        self._results.show(result)
         self.announce()
 
 

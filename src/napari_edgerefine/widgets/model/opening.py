@@ -98,7 +98,9 @@ def _tiled_layers(tiled: TiledRun) -> list[LayerData]:
     place = layer_keywords(read_image(tiled.folder / marked("labels.ome.zarr", accepted)))
     del place["rgb"]
     place |= {"visible": accepted, "metadata": {**place.get("metadata", {}), REFINED_FROM: name}}
+    start = {**place, "name": f"NOT REFINED threshold: {tiled.folder.name}", "visible": True}
     return [
+        *([] if tiled.start_labels is None else [(tiled.start_labels, start, "labels")]),
         (tiled.candidate, {**place, "name": f"{name} candidate", "rgb": False}, "image"),
         (tiled.labels, {**place, "name": f"{name} labels"}, "labels"),
     ]

@@ -13,11 +13,15 @@ from napari_edgerefine import units
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.placement import SPACE_KEY
 from napari_edgerefine.pipeline import Run
+from napari_edgerefine.refinement.report.diagnosis import Remedy
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE, Snapshot
 
-Aid: TypeAlias = Literal["candidate", "difference", "profile", "surface"]
+Aid: TypeAlias = Literal["candidate", "misfit", "difference", "profile", "surface"]
+#: The title of the labels that a refusal leaves.
+START = "NOT REFINED threshold"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +68,23 @@ class Result:
     run: Run | None = None
     #: Where the result is stored. Only another result from there takes its layers' place.
     folder: str = ""
+    #: The thresholded start, which stands in for refused labels.
+    start_labels: Array | None = None
+    misfit: Array | None = None
+    remedy: Remedy | None = None
 
     @classmethod
     def of_run(cls, run: Run, origin: Origin) -> Result:
         outcome, origin = run.outcome, origin.measured_in(run.spacing, run.unit)
         fields = {"refined" if outcome.accepted else "candidate": outcome.candidate}
-        return cls(origin, outcome.report.to_html(), fields, outcome.labels, outcome.accepted, run)
+        result = cls(
+            origin, outcome.report.to_html(), fields, outcome.labels, outcome.accepted, run
+        )
+        return result.judged(outcome.report, outcome.start_labels, outcome.misfit)
+
+    def judged(self, report: Report, start_labels: Array | None, misfit: Array | None) -> Result:
+        start = None if report.accepted else start_labels
+        return replace(self, start_labels=start, misfit=misfit, remedy=report.remedy)
 
     @property
     def findings(self) -> str:
@@ -85,7 +100,8 @@ class Result:
         return f"{text}."
 
     def layer_name(self, title: str) -> str:
-        return f"{'' if self.accepted else 'REFUSED '}{title}: {self.origin.name}"
+        mark = "" if self.accepted or title in (START, "misfit") else "REFUSED "
+        return f"{mark}{title}: {self.origin.name}"
 
 
 class Results:

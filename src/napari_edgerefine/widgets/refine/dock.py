@@ -102,6 +102,7 @@ class RefineDock(QWidget):
         new_folder = partial(dialogs.ask_save, self, "A new folder", "tiled-run", "New folder (*)")
         self._job_buttons: dict[Any, Callable[[], None]] = {
             self.run_button: jobs.run,
+            self.result_page.mend_button: jobs.mend,
             self.offer_button: partial(jobs.run_tiles, new_folder),
             data.start_button: jobs.make_start,
             data.check_button: jobs.check_model,

@@ -97,15 +97,20 @@ class RobustnessDock(QWidget):
             self.table.hide()
 
     def _show(self, result: Robustness, placement: Placement) -> None:
-        add = partial(add_output, self._viewer)
-        self._objects = add("labels", result.objects, placement, "robust objects", visible=False)
+        add, mark = partial(add_output, self._viewer), "" if result.accepted else "REFUSED "
+        name = f"{mark}robust objects"
+        self._objects = add("labels", result.objects, placement, name, visible=False)
         colormap = {"name": "disagreement", "colors": [REMOVED, "#e69f00", "#e69f0000"]}
         look = {"colormap": colormap, "contrast_limits": (0.5, 1), "blending": "translucent"}
-        self._agreement = add("image", result.agreement, placement, "agreement", **look)
+        self._agreement = add("image", result.agreement, placement, f"{mark}agreement", **look)
         self.numbers.setText("\n".join(_spread_lines(result)))
         self._list_objects(result)
         disputed = float((result.agreement < 1).mean())
-        self.worker.say(f"The {len(result.betti)} runs disagree on {disputed:.1%} of the voxels.")
+        spread = f"The {len(result.betti)} runs disagree on {disputed:.1%} of the voxels."
+        if result.accepted:
+            self.worker.say(spread)
+        else:
+            self.worker.say(f"This map is of a refused run. {result.verdict} {spread}", "bad")
 
     def _list_objects(self, result: Robustness) -> None:
         sizes = np.bincount(result.objects.ravel())[1:]

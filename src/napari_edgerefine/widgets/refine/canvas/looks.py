@@ -9,6 +9,9 @@ from napari_edgerefine.refinement.phases.levels import MOST_PHASES
 from napari_edgerefine.widgets.common.plots import phase_colour
 from napari_edgerefine.widgets.model.layers.outputs import layer_kind
 
+#: In standard deviations, so that noise alone stays pale.
+MISFIT_LOOK: dict[str, Any] = {"colormap": "PiYG", "contrast_limits": (-8.0, 8.0)}
+
 
 def look_of(layer: Any) -> dict[str, Any]:
     """The style that makes a new image comparable with `layer`."""

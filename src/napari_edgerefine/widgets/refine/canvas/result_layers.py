@@ -18,16 +18,22 @@ from napari_edgerefine.widgets.model.layers.coordinates import (
     seek_interface,
 )
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, TRANSIENT, unwrapped
-from napari_edgerefine.widgets.model.results import Result
+from napari_edgerefine.widgets.model.results import START, Result
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.model.work import jobs
-from napari_edgerefine.widgets.refine.canvas.looks import look_of, phase_look, signed_look
+from napari_edgerefine.widgets.refine.canvas.looks import (
+    MISFIT_LOOK,
+    look_of,
+    phase_look,
+    signed_look,
+)
 from napari_edgerefine.widgets.refine.canvas.scene import Scene
 
 if TYPE_CHECKING:
     from napari_edgerefine.measures.surfaces import Mesh
 
-_FIELD, _LABELS = "field 0", "labels"
+_FIELD, _LABELS, _START = "field 0", "labels", "start labels"
+_PANEL_AIDS = ("misfit", "difference", "surface")
 
 
 class ResultLayers(QObject):
@@ -59,19 +65,22 @@ class ResultLayers(QObject):
         asked = result.accepted or "candidate" in aids
         fields = {title: get(_key(result, number)) for number, title in enumerate(result.fields)}
         # An aid takes the refined field's panel, since napari's grid cannot hold a third.
-        instead = {key: get(key) for key in ("difference", "surface") if get(key) is not None}
+        instead = {key: get(key) for key in _PANEL_AIDS if get(key) is not None}
         beside = dict([instead.popitem()]) if instead else fields if asked else {}
         beside = {title: layer for title, layer in beside.items() if layer is not None}
         labels = get(_key(result)) if asked and "surface" not in beside else None
-        panels = [[result.origin.layer, labels], *([layer] for layer in beside.values())]
+        start = None if asked else get(_START)
+        panels = [[result.origin.layer, labels, start], *([layer] for layer in beside.values())]
         panels[-1].append(get("line"))
         self._scene.show(*panels)
         image = result.origin.name if labels is None else f"outlines on {result.origin.name}"
+        if start is not None:
+            image = f"the threshold, not refined, on {image}"
         self.arranged.emit([image, *beside])
 
     def _draw(self) -> None:
         result = self._results.shown
-        self._drop_aids("difference", "line", "surface")
+        self._drop_aids("line", *_PANEL_AIDS)
         if self._results.awaited is not None:
             return
         live, self._live = self._live, False
@@ -93,6 +102,10 @@ class ResultLayers(QObject):
             labels = self._put(result, _key(result), "labels", result.labels, "labels", **style)
             if labels != earlier:
                 labels.contour = int(self._viewer.dims.ndisplay == 2)
+        if result.start_labels is not None:
+            style = {"opacity": 1.0, **phase_look()}
+            start = self._put(result, _START, "labels", result.start_labels, START, **style)
+            start.contour = int(self._viewer.dims.ndisplay == 2)
         look = look_of(origin.layer)
         for number, (title, field) in enumerate(result.fields.items()):
             layer = self._put(result, _key(result, number), "image", field, title, **look)
@@ -140,6 +153,10 @@ class ResultLayers(QObject):
 
     def _draw_aids(self) -> None:
         result, aids = self._results.shown, self._results.aids
+        if "misfit" not in aids:
+            self._drop_aids("misfit")
+        elif result and result.misfit is not None and self._outputs.get("misfit") is None:
+            self._put(result, "misfit", "image", result.misfit, "misfit", **MISFIT_LOOK)
         if result is not None and result.run is not None:
             for aid, key, add in (
                 ("difference", "difference", self._add_difference),
@@ -232,4 +249,5 @@ def _keys(result: Result | None) -> list[str]:
     if result is None:
         return []
     labels = [] if result.labels is None else [_key(result)]
+    labels += [] if result.start_labels is None else [_START]
     return [*labels, *(_key(result, number) for number in range(len(result.fields)))]

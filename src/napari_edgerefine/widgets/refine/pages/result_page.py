@@ -36,6 +36,11 @@ class ResultPage(QWidget):
         self.candidate_box = tick_box(
             "Show the refused candidate", "Look at the sharpened field that failed the checks."
         )
+        self.misfit_box = tick_box(
+            "Show where the misfit lies",
+            "Green where the data call for more, and pink for less, in multiples of the noise.",
+        )
+        self.mend_button = button("", "Change the setting that the report names, and run again.")
         self.difference_box = tick_box("Difference", "Show the candidate minus the smooth start.")
         self.profile_box = tick_box("Profile", "Plot both fields along a line that you can move.")
         self.surface_box = tick_box("Surface", "Show the interfaces in 3-D, as a Surface layer.")
@@ -47,11 +52,12 @@ class ResultPage(QWidget):
             row(self.difference_box, self.profile_box, self.surface_box),
             self.save_button,
         )
-        optional = (self.fit_curve, self.profile_plot, self.candidate_box, self.run_tools)
-        column(self.report, self.caption, *optional, parent=self)
+        optional = (self.fit_curve, self.profile_plot, self.candidate_box, self.misfit_box)
+        column(self.report, self.mend_button, self.caption, *optional, self.run_tools, parent=self)
         self.layout().setContentsMargins(4, 6, 4, 4)
         self._boxes: dict[Aid, QCheckBox] = {
             "candidate": self.candidate_box,
+            "misfit": self.misfit_box,
             "difference": self.difference_box,
             "profile": self.profile_box,
             "surface": self.surface_box,
@@ -76,6 +82,10 @@ class ResultPage(QWidget):
             self.fit_curve.reset()
         self.fit_curve.setVisible(running)
         self.candidate_box.setVisible(result is not None and not result.accepted)
+        self.misfit_box.setVisible(result is not None and result.misfit is not None)
+        remedy = None if result is None else result.remedy
+        self.mend_button.setText("" if remedy is None else f"{remedy.label}, and run again")
+        self.mend_button.setVisible(remedy is not None)
         self.surface_box.setVisible(run is not None and run.smooth.ndim == 3)
         self.run_tools.setVisible(run is not None)
         self._show_aids()

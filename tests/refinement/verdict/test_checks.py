@@ -3,7 +3,7 @@ import pytest
 from napari_edgerefine import Acceptance, InputError
 from napari_edgerefine.refinement.verdict.acceptance import band_deviation
 from napari_edgerefine.refinement.verdict.checks import Circumstances, Rule, objections, run_checks
-from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
+from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Pieces, Volumes
 
 COUNT = 16_000
 FOUR = Acceptance(held_out=False)
@@ -18,17 +18,21 @@ def faults(acceptance=DEFAULT, *, smooth=1.0, control=1.0, refined=1.0, soft=Non
     def fit(chi):
         return Fit(COUNT, 1.0, COUNT * chi**2, 1.0)
 
-    advantage = others.get("advantage")
+    advantage, win = others.get("advantage"), others.get("win", 1.2)
+    held = advantage and HeldOut(100, 500.0, 500.0 * win**2, 10 * advantage, 100.0)
+    lost = others.get("lost", 0)
     evidence = Evidence(
         fit(smooth),
         fit(control),
         fit(refined),
         COUNT * (soft or refined) ** 2,
         volumes(others.get("above", 300)),
-        held_out=None if advantage is None else HeldOut(100, 500.0, 500.0, 10 * advantage, 100.0),
+        held_out=held,
+        flat=COUNT * others.get("flat", 20) ** 2,
+        pieces=Pieces((9, 1), (9 - lost, 1), (lost, 0), (others.get("gained", 0), 0), 0),
     )
     values, given = others.get("values", (0, 1)), others.get("noise_given", True)
-    checks = run_checks(evidence, Circumstances(values, given), acceptance)
+    checks = run_checks(evidence, Circumstances(values, given, **others.get("run", {})), acceptance)
     assert [check.name for check in checks[:4]] == [Rule.FIT, Rule.COST, Rule.BAND, Rule.ORDER]
     assert acceptance.held_out or len(checks) == 4
     return [check.name for check in objections(checks)]
@@ -65,6 +69,35 @@ def test_held_out_data_decide_when_they_are_clear():
     assert faults(advantage=-2) == []
     assert faults(advantage=-4) == [Rule.HELD_OUT]
     assert faults(advantage=9, values=(1, 0)) == [Rule.ORDER]
+
+
+def test_a_win_must_be_large_and_between_fits_that_explain_the_data():
+    assert Rule.FIT in faults(refined=1.5, advantage=9, win=3.23 / 3.21)
+    hopeless = {"smooth": 400, "control": 400, "refined": 536, "flat": 2000}
+    assert {Rule.FIT, Rule.MODEL} <= set(faults(**hopeless, advantage=9, win=7))
+
+
+def test_no_win_excuses_a_lost_object_an_empty_phase_or_a_short_arc():
+    assert faults(advantage=9, lost=1) == [Rule.LOST]
+    assert faults(advantage=9, above=0) == [Rule.EMPTY]
+    assert faults(advantage=9, run={"scanned": True, "directions": 40 / 180}) == [Rule.DIRECTIONS]
+    assert faults(run={"scanned": True, "directions": 60 / 180}) == []
+
+
+def test_a_tie_keeps_only_a_fit_that_is_far_better_than_the_start():
+    assert faults(smooth=3, refined=1.3, advantage=-1) == []
+    assert Rule.FIT in faults(smooth=1.4, refined=1.3, advantage=-1)
+    assert Rule.HELD_OUT in faults(smooth=3, refined=1.3, advantage=-3)
+
+
+def test_a_misfit_that_is_a_trace_of_the_signal_does_not_refuse():
+    assert faults(refined=1.5, flat=500) == []
+    assert Rule.FIT in faults(refined=1.5, flat=50)
+
+
+def test_noise_and_halftones_are_refused():
+    assert faults(flat=1.005) == [Rule.OBJECT]
+    assert faults(gained=107) == [Rule.GAINED]
 
 
 def test_the_band_is_measured_on_the_minority_side():
