@@ -97,7 +97,7 @@ def test_the_exit_code_tells_the_verdict():
         ("--sigma 0.3 --frame -1", "--frame is '-1'"),
         ("--sigma 0.3 --views 0:4", "only from a scan file"),
         ("--sigma 0.3 --mesh", "needs a 3-D result"),
-        ("--sigma 0.3 --tiled --objects", "not in tiles"),
+        ("--sigma 0.3 --tiled --mesh", "not in tiles"),
         ("--sigma 0.3 --workers 0", "give 1 or more"),
         ("--sigma 0.3 --smooth a.tif --smooth b.tif", "once for each"),
         ("--settings ball.tif", "not UTF-8"),

@@ -67,6 +67,10 @@ class Actions:
             choice.set_layer(None)
         self.run()
 
+    def run_without_strokes(self) -> None:
+        self._session.strokes.forget()
+        self.run()
+
     def check_model(self) -> None:
         self._with_start(self._check_model)
 
@@ -95,7 +99,9 @@ class Actions:
 
     def run_frames(self, ask: AskFolder) -> None:
         request, sources = self._session.request_within_memory(), self._session.sources
-        frames = series.Series.of(request, sources.data.layer, sources.smooth.layer)
+        frames = series.Series.of(
+            request, sources.data.layer, sources.smooth.layer, sources.labels.layer
+        )
         if folder := ask():
             first = Origin.of(frames.frames[0].data, sources.data.layer)
             image = first if request.settings.physics.data_on_grid else None
@@ -106,6 +112,8 @@ class Actions:
         request = self._session.request()
         if request.support is not None:
             raise InputError("A run in tiles takes no drawn support. Set Support to none.")
+        if request.region is not None:
+            raise InputError("A run in tiles takes a region from the command line only.")
         if folder := ask():
             show = partial(self._show_tiles, request.data.name, self._session.origin())
             self._worker.start("Running in tiles", partial(jobs.tiled_steps, request, folder), show)
@@ -158,10 +166,12 @@ class Actions:
 
     def _run(self, request: Request, origin: Origin) -> None:
         def show(run: Run) -> None:
+            strokes.follow(run, stamp)
             results.show(Result.of_run(run, origin))
             self.announce()
 
-        results, job = self._results, partial(jobs.run_steps, request)
+        results, strokes = self._results, self._session.strokes
+        job, stamp = strokes.job_for(request), strokes.stamp(request)
         live = results.progressed.emit
         if self._worker.start("Refining", job, show, preview=live, fit=results.fitted.emit):
             results.await_run(origin)
@@ -203,7 +213,7 @@ class Actions:
     def _show_tiles(self, name: str, origin: Origin | None, tiled: TiledRun) -> None:
         report, place = tiled.report, _place(name, origin, tiled.spacing, tiled.unit)
         fields = {"refined" if report.accepted else "candidate": tiled.candidate}
-        result = Result(place, report.to_html(), fields, tiled.labels, report.accepted)
+        result = Result(place, report.to_html(), fields, tiled.labels, report.accepted, tiled=tiled)
         # A remedy would run the whole volume in memory, so the report's advice has to do.
         result = replace(result.judged(report, tiled.start_labels, tiled.misfit), remedy=None)
         self._results.show(result)

@@ -72,13 +72,15 @@ class Bundle:
                 yield role, attachment.label, "image", values, place.keywords
         for role, kind, place in (
             ("support", "labels", field),
+            ("region", "labels", field),
+            ("labels", "labels", field),
             ("truth", "image", field),
             ("data", "image", data),
             ("smooth", "image", field),
         ):
             if (values := getattr(inputs, role)) is not None:
                 # A copy, so that painting on a layer cannot change the run that it came with.
-                own_values = np.array(values, np.uint8 if kind == "labels" else None)
+                own_values = np.array(values, np.int32 if kind == "labels" else None)
                 yield role, role, kind, place.expand(own_values), place.keywords
 
     def _placements(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from psygnal import Signal
@@ -18,6 +18,9 @@ from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE, Snapshot
+
+if TYPE_CHECKING:
+    from napari_edgerefine.tiling.run import TiledRun
 
 Aid: TypeAlias = Literal["candidate", "misfit", "difference", "profile", "surface"]
 #: The title of the labels that a refusal leaves.
@@ -63,6 +66,7 @@ class Result:
     html: str
     #: Images by their titles, in the order in which they stand beside the origin.
     fields: Mapping[str, Array]
+    #: A whole run's objects, and else the phases.
     labels: Array | None = None
     accepted: bool = True
     run: Run | None = None
@@ -72,13 +76,14 @@ class Result:
     start_labels: Array | None = None
     misfit: Array | None = None
     remedy: Remedy | None = None
+    tiled: TiledRun | None = None
 
     @classmethod
     def of_run(cls, run: Run, origin: Origin) -> Result:
         outcome, origin = run.outcome, origin.measured_in(run.spacing, run.unit)
         fields = {"refined" if outcome.accepted else "candidate": outcome.candidate}
         result = cls(
-            origin, outcome.report.to_html(), fields, outcome.labels, outcome.accepted, run
+            origin, outcome.report.to_html(), fields, outcome.objects, outcome.accepted, run
         )
         return result.judged(outcome.report, outcome.start_labels, outcome.misfit)
 

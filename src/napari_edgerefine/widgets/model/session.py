@@ -33,7 +33,9 @@ from napari_edgerefine.widgets.model.layers.outputs import (
     layer_kind,
 )
 from napari_edgerefine.widgets.model.layers.placement import Placement
+from napari_edgerefine.widgets.model.measuring import Measuring
 from napari_edgerefine.widgets.model.results import Origin, Result, Results
+from napari_edgerefine.widgets.model.strokes import Strokes
 from napari_edgerefine.widgets.model.work.request import Request
 from napari_edgerefine.widgets.model.work.worker import Worker
 
@@ -65,6 +67,8 @@ class Session:
         self.start = SuppliedStart(self.physics, self.general, self.sources)
         self.outputs = Outputs(viewer, self.sources.layers)
         self.results = Results()
+        self.measuring = Measuring(self.results)
+        self.strokes = Strokes(self.sources, self.results, self.measuring)
         self.worker = Worker()
         #: The sample, scan or saved run that the settings came with.
         self.bundle: Bundle | None = None
@@ -168,6 +172,8 @@ class Session:
     def present(self) -> None:
         """Show the result that came with the bundle, in place of the last one."""
         run, origin = self.bundle and self.bundle.run, self.origin()
+        if run and origin:
+            self.strokes.follow(run, self.strokes.stamp(self.peek()))
         self.results.show(Result.of_run(run, origin) if run and origin else None)
 
     def add_inputs(self, layers: list[LayerData], choice: LayerChoice) -> None:
@@ -219,6 +225,8 @@ class Session:
             self._reset(DEFAULTS)
             self._widths.take_as_voxels()
         elif self._data is not None:
+            # Labels are those of one image.
+            self.sources.labels.set_layer(None)
             self._widths.change_image(same_shape=self.sources.data.shapes == self._shapes)
         self._data, self._shapes = layer, self.sources.data.shapes
         return True

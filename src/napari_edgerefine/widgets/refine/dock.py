@@ -43,7 +43,7 @@ class RefineDock(QWidget):
         self.data_page = DataPage(session)
         self.phases_page = PhasesPage(session.phases)
         self.method_page = MethodPage(session)
-        self.result_page = ResultPage(session.results)
+        self.result_page = ResultPage(session.results, session.measuring)
         self._presented: object = None
         # Layers cannot be added, hidden or framed while napari is still inserting one.
         self._later = QTimer(self, singleShot=True)
@@ -103,6 +103,7 @@ class RefineDock(QWidget):
         self._job_buttons: dict[Any, Callable[[], None]] = {
             self.run_button: jobs.run,
             self.result_page.mend_button: jobs.mend,
+            self.result_page.objects.forget_button: jobs.run_without_strokes,
             self.offer_button: partial(jobs.run_tiles, new_folder),
             data.start_button: jobs.make_start,
             data.check_button: jobs.check_model,
@@ -121,6 +122,8 @@ class RefineDock(QWidget):
             entry.setToolTip(export.help)
             entry.triggered.connect(lambda *_, export=export: self._export(export))
         on_click(data.draw_button, self.canvas.draw_support)
+        on_click(data.measuring.draw_button, self.canvas.draw_region)
+        self.result_page.objects.chosen.connect(self.canvas.results.go_to)
         self.phases_page.overlay_box.toggled.connect(self.canvas.overlay.set_wanted)
         self.phases_page.preview_box.toggled.connect(self.canvas.set_preview)
 
@@ -148,7 +151,8 @@ class RefineDock(QWidget):
         result = self.session.results.last
         if result is not None and result.run is not None:
             arguments = self._ask_file, self.worker, export, result.run, result.origin.name
-            self._attempt(partial(exports.export_run, *arguments))
+            painted = self.session.measuring.painted_run(result.run)
+            self._attempt(partial(exports.export_run, *arguments, painted))
 
     def _save_settings(self) -> None:
         exports.export_settings(self._ask_file, self.worker, self.session.request())

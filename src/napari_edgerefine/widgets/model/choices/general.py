@@ -19,6 +19,12 @@ _HINTS = {
     "air_support": Hint(
         "Keep the object out of the space crossed by rays that see only air.", "Find air"
     ),
+    "background": Hint("The value in the labels that is no object. Left empty, 0.", "Background"),
+    "split": Hint("Divide touching objects at their necks.", "Split touching"),
+    "sample_outline": Hint(
+        "Measure within the sample's own outline, so that the air around it is no porosity.",
+        "Only the sample",
+    ),
     "noise": Hint("The standard deviation of the data's noise, in their own units.", "Noise σ"),
     "noise_model": Hint("Constant noise, or noise that grows with the signal.", "Noise model"),
     "response": Hint(

@@ -13,6 +13,7 @@ from napari_edgerefine.widgets.model.bundles import TAG
 from napari_edgerefine.widgets.model.choices.forms import Kinds
 from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.coordinates import Frame, drawn_support
+from napari_edgerefine.widgets.model.layers.outputs import layer_kind
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 from napari_edgerefine.widgets.model.work.request import Request
 
@@ -65,10 +66,12 @@ class Sources:
 
     def __init__(self, layers: Any, physics: Kinds) -> None:
         self._layers, self._physics = layers, physics
-        self.data, self.smooth, self.truth, self.mask = (
-            LayerChoice(layers, optional=True) for _ in range(4)
+        self.data, self.smooth, self.truth, self.mask, self.labels = (
+            LayerChoice(layers, optional=True) for _ in range(5)
         )
-        self.support = LayerChoice(layers, ("shapes", "labels"), optional=True)
+        self.support, self.region = (
+            LayerChoice(layers, ("shapes", "labels"), optional=True) for _ in range(2)
+        )
         self._attached: dict[tuple[str, str], Attached] = {}
         self._followed = self.data.part
         for choice in self.by_role().values():
@@ -77,7 +80,7 @@ class Sources:
         self._adapt()
 
     def by_role(self) -> dict[str, LayerChoice]:
-        roles = ("data", "smooth", "truth", "mask", "support")
+        roles = ("data", "smooth", "truth", "mask", "support", "labels", "region")
         return {role: getattr(self, role) for role in roles}
 
     @property
@@ -112,8 +115,9 @@ class Sources:
 
     def clear(self) -> None:
         """Forget everything but the data."""
-        for choice in (self.smooth, self.truth, self.mask, self.support):
-            choice.set_layer(None)
+        for choice in self.by_role().values():
+            if choice is not self.data:
+                choice.set_layer(None)
         for entry in self._attached.values():
             entry.set()
 
@@ -132,6 +136,8 @@ class Sources:
             truth=take(self.truth),
             mask=take(self.mask),
             support=None if self.support.layer is None else drawn_support(self.support.layer),
+            labels=take(self.labels),
+            region=None if (drawn := self.region.layer) is None else drawn_support(drawn, "region"),
             attachments={key: entry for key, entry in taken.items() if entry is not None},
             origin=self._origin(),
         )
@@ -150,12 +156,16 @@ class Sources:
 
     def _edited(self) -> None:
         with self.changed.blocked():
+            if (layer := self.smooth.layer) is not None and layer_kind(layer) == "labels":
+                # Ids are no grey values.
+                self.smooth.set_layer(None)
+                self.labels.set_layer(layer)
             self._match_parts()
         self.changed.emit()
 
     def _match_parts(self) -> None:
         """Layers of the data's shape are cut like the data, until the user cuts them otherwise."""
         moved, self._followed = self.data.part != self._followed, self.data.part
-        for choice in (self.smooth, self.truth, self.mask):
+        for choice in (self.smooth, self.truth, self.mask, self.labels):
             if moved or choice.untouched:
                 choice.follow(self.data)

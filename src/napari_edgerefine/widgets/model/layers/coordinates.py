@@ -61,7 +61,7 @@ class Frame:
         return np.linalg.solve(target, source), [a + size - len(field) for a in placement.kept]
 
 
-def drawn_support(layer: Any) -> Rasterise:
+def drawn_support(layer: Any, role: str = "support") -> Rasterise:
     """Note what a Shapes or Labels layer covers now. The result rasterises it, in any thread."""
     frame = Frame.of(layer)
     if not hasattr(layer, "shape_type"):
@@ -73,8 +73,8 @@ def drawn_support(layer: Any) -> Rasterise:
     ]
     if not outlines:
         raise InputError(
-            f"The support layer {layer.name!r} holds no area. Draw an ellipse, a rectangle or a "
-            "polygon around the object, or set Support to none."
+            f"The {role} layer {layer.name!r} holds no area. Draw an ellipse, a rectangle or a "
+            f"polygon on it, or pick no {role}."
         )
     return partial(_filled, outlines, frame)
 
@@ -129,10 +129,23 @@ def seek_interface(viewer: Any, labels: Array, placement: Placement) -> None:
     voxel = across_view(viewer, placement, labels.shape, [(0, 0)])
     if crossings.any() and not crossings[int(voxel[0, depth])]:
         voxel[0, depth] = crossings.argmax()
-        world = (placement.to_world() @ [*placement.expand_points(voxel)[0], 1])[:-1]
-        world *= world_factors(viewer, placement.keywords.get("units", (None,) * len(world)))
+        world = _in_viewer(viewer, voxel[0], placement)
         axis, dims = placement.kept[depth], viewer.dims
         dims.set_point(dims.ndim - len(world) + axis, world[axis])
+
+
+def look_at(viewer: Any, voxel: Array, placement: Placement) -> None:
+    """Go to the slice of a voxel, and bring it to the middle of the view."""
+    world, dims = _in_viewer(viewer, voxel, placement), viewer.dims
+    point = [*dims.point[: dims.ndim - len(world)], *world]
+    dims.point = point
+    viewer.scene.camera.center = [point[axis] for axis in dims.displayed]
+
+
+def _in_viewer(viewer: Any, voxel: Array, placement: Placement) -> Array:
+    world: Array = (placement.to_world() @ [*placement.expand_points(voxel[None])[0], 1])[:-1]
+    world *= world_factors(viewer, placement.keywords.get("units", (None,) * len(world)))
+    return world
 
 
 def line_profile(field: Array, ends: Array, spacing: tuple[float, ...]) -> tuple[Array, Array]:

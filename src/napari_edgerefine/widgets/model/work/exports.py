@@ -38,10 +38,16 @@ def _write_run(path: Path, run: Run, *, overwrite: bool) -> None:
     save_run(path, run, overwrite=False)
 
 
-def _write_objects(path: Path, run: Run, *, overwrite: bool) -> None:
+def _write_objects(path: Path, run: Run, *, overwrite: bool, phase: int | None = None) -> None:
     from napari_edgerefine.files.exports.object_table import save_objects
 
-    save_objects(path, run, overwrite=overwrite)
+    save_objects(path, run, phase=phase, overwrite=overwrite)
+
+
+def _write_fine_labels(path: Path, run: Run, *, overwrite: bool, zoom: int) -> None:
+    from napari_edgerefine.files.exports.fine_labels import save_fine_labels
+
+    save_fine_labels(path, run, zoom, overwrite=overwrite)
 
 
 def _write_mesh(path: Path, run: Run, *, overwrite: bool) -> None:
@@ -76,10 +82,27 @@ EXPORTS = (
     ),
     Export(
         "Objects…",
-        "A table of each object's volume, surface and centroid.",
+        "A table of each object's size, shape, place and brightness.",
         "objects.csv",
         "Table (*.csv)",
         _write_objects,
+    ),
+    Export(
+        "Pores…",
+        "The same for each piece of the lowest phase, open or closed.",
+        "pores.csv",
+        "Table (*.csv)",
+        partial(_write_objects, phase=0),
+    ),
+    *(
+        Export(
+            f"Labels ×{zoom}…",
+            f"The phases on a grid {zoom} times as fine, for simulation.",
+            f"labels-x{zoom}.tif",
+            "Image (*.tif *.nii.gz *.npy)",
+            partial(_write_fine_labels, zoom=zoom),
+        )
+        for zoom in (2, 4)
     ),
     Export(
         "Mesh…",
@@ -91,10 +114,15 @@ EXPORTS = (
 )
 
 
-def export_run(ask: AskFile, worker: Worker, export: Export, run: Run, source: str) -> None:
+def export_run(
+    ask: AskFile, worker: Worker, export: Export, run: Run, source: str, painted: Callable[[], Run]
+) -> None:
+    def write(path: Path, *, overwrite: bool) -> None:
+        export.write(path, painted(), overwrite=overwrite)
+
     mark = "" if run.outcome.accepted else "REFUSED-"
     suggestion = f"{_file_stem(source)}-{mark}{export.name}"
-    _save(ask, worker, suggestion, export.kinds, partial(export.write, run=run))
+    _save(ask, worker, suggestion, export.kinds, write)
 
 
 def export_settings(ask: AskFile, worker: Worker, request: Request) -> None:

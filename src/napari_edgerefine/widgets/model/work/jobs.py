@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,9 +29,24 @@ def start_steps(request: Request) -> Job[tuple[Array, Placement]]:
     return smooth, request.placement_for(problem)
 
 
-def run_steps(request: Request) -> Job[pipeline.Run]:
-    inputs = yield from _input_steps(request)
-    return (yield from pipeline.run_steps(request.settings, inputs))
+def run_steps(
+    request: Request, strokes: Callable[[], Array | None] | None = None
+) -> Job[pipeline.Run]:
+    inputs = replace((yield from _input_steps(request)), strokes=strokes() if strokes else None)
+    return _with_objects((yield from pipeline.run_steps(request.settings, inputs)))
+
+
+def correction_steps(run: pipeline.Run, strokes: Callable[[], Array | None]) -> Job[pipeline.Run]:
+    yield Progress("reading the strokes", 0)
+    marks = strokes()
+    assert marks is not None
+    return (yield from pipeline.corrected_steps(run, marks))
+
+
+def _with_objects(run: pipeline.Run) -> pipeline.Run:
+    """They are found on first use, which must not be in the GUI thread."""
+    _ = run.outcome.objects
+    return run
 
 
 def check_steps(request: Request) -> Job[ModelCheck]:
@@ -79,6 +94,7 @@ def tiled_steps(request: Request, folder: Path) -> Job[TiledRun]:
     from napari_edgerefine.tiling.run import tiled_steps
 
     parts = {"data": request.data, "smooth": request.smooth, "mask": request.mask}
+    parts["labels"] = request.labels
     lazy = {role: part.view() for role, part in parts.items() if part is not None}
     inputs = replace(request.inputs_without_fields(), **lazy)
     return (yield from tiled_steps(request.settings, inputs, folder))

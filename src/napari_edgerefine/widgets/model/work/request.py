@@ -40,6 +40,8 @@ class Request:
     #: What came with the data from a scan, a sample or a saved run, with its arrays laid out
     #: like the data's layer.
     origin: Inputs | None = None
+    labels: Snapshot | None = None
+    region: Rasterise | None = None
 
     @property
     def grid(self) -> Snapshot | None:
@@ -98,13 +100,17 @@ class Request:
             smooth=None if self.smooth is None else self.smooth.read(),
             truth=None if self.truth is None else self.truth.read(),
             mask=mask,
+            labels=None if self.labels is None else self.labels.read(),
         )
-        if self.support is None:
+        drawn = {role: draw for role in ("support", "region") if (draw := getattr(self, role))}
+        if not drawn:
             return inputs
         if self.grid is not None:
-            return replace(inputs, support=self.support(self.grid.placement, self.grid.shape))
-        problem = problem_of(self.settings, inputs)
-        return replace(inputs, support=self.support(self.placement_for(problem), problem.shape))
+            place, shape = self.grid.placement, self.grid.shape
+        else:
+            problem = problem_of(self.settings, inputs)
+            place, shape = self.placement_for(problem), problem.shape
+        return replace(inputs, **{role: draw(place, shape) for role, draw in drawn.items()})
 
     def inputs_without_fields(self) -> Inputs:
         """The geometry and the attachments, with data that have a shape but take no memory."""
@@ -113,7 +119,9 @@ class Request:
         spacing, unit = origin.spacing, origin.unit
         if (measure := self._measure) is not None:
             spacing, unit = measure.spacing if measure.calibrated else None, measure.unit
-        layers = {"data": self.data, "smooth": self.smooth, "truth": self.truth, "mask": self.mask}
+        layers = {
+            role: getattr(self, role) for role in ("data", "smooth", "truth", "mask", "labels")
+        }
         images = {k: part for k, part in self.attachments.items() if isinstance(part, Snapshot)}
         return Inputs(
             np.broadcast_to(np.float32(0), self.data.shape),

@@ -76,19 +76,26 @@ class Series:
     axis: int
 
     @classmethod
-    def of(cls, request: Request, data: Any, smooth: Any) -> Self:
+    def of(cls, request: Request, data: Any, smooth: Any, labels: Any = None) -> Self:
         """A smooth layer with the same frames is used; otherwise each frame gets its own start."""
         axis = frame_axis(data, request.data)
         if axis is None:
             raise InputError("The data are not a time series. Press Run to refine them.")
         count = request.data.whole_shape[axis]
-        own = None if request.smooth is None else frame_axis(smooth, request.smooth)
-        matches = request.smooth and own is not None and request.smooth.whole_shape[own] == count
+
+        def at(layer: Any, part: Snapshot | None, frame: int) -> Snapshot | None:
+            own = None if part is None else frame_axis(layer, part)
+            matches = part and own is not None and part.whole_shape[own] == count
+            return _at_frame(layer, part, own, frame) if matches else None
+
+        if request.labels is not None and at(labels, request.labels, 0) is None:
+            raise InputError("The labels are those of one frame. Pick labels of all, or none.")
         frames = [
             replace(
                 request,
                 data=_at_frame(data, request.data, axis, frame),
-                smooth=_at_frame(smooth, request.smooth, own, frame) if matches else None,
+                smooth=at(smooth, request.smooth, frame),
+                labels=at(labels, request.labels, frame),
                 truth=None,
             )
             for frame in range(count)

@@ -8,6 +8,7 @@ from qtpy.QtCore import QObject
 
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.widgets.model.actions import Actions
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.session import Session
@@ -59,17 +60,25 @@ class Canvas(QObject):
         self._show_phases()
 
     def draw_support(self) -> None:
-        """Add a Shapes layer on the image, and pick it as the support."""
+        self._draw(self._sources.support, "support", "#56b4e9", "around the object")
+
+    def draw_region(self) -> None:
+        self._draw(
+            self._sources.region, "region to measure", "#f0e442", "on what is to be measured"
+        )
+
+    def _draw(self, choice: LayerChoice, name: str, colour: str, where: str) -> None:
+        """Add a Shapes layer on the image, and pick it."""
         with self._session.worker.reporting():
             if (image := self._sources.image.peek()) is None:
-                raise InputError("Make or pick a smooth start first, to draw the support on.")
-            style = {"face_color": "transparent", "edge_color": "#56b4e9"}
+                raise InputError(f"Make or pick a smooth start first, to draw the {name} on.")
+            style = {"face_color": "transparent", "edge_color": colour}
             keywords = {"ndim": len(image.placement.steps), **image.placement.keywords, **style}
-            layer = self._session.viewer.add_shapes(name="support", **keywords)
+            layer = self._session.viewer.add_shapes(name=name, **keywords)
             layer.mode = "add_ellipse"
-            self._sources.support.set_layer(layer)
+            choice.set_layer(layer)
             self._scene.show([self._sources.image.layer, layer])
-            self._session.worker.say("Draw one or more shapes around the object.")
+            self._session.worker.say(f"Draw one or more shapes {where}.")
 
     def _read_field(self) -> None:
         """Layers are read only while the histogram is on show."""

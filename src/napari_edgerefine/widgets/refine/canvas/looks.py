@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.refinement.outcome import Outcome
 from napari_edgerefine.refinement.phases.levels import MOST_PHASES
 from napari_edgerefine.widgets.common.plots import phase_colour
 from napari_edgerefine.widgets.model.layers.outputs import layer_kind
@@ -32,3 +33,23 @@ def phase_look() -> dict[str, Any]:
     """Labels in the colours of the histogram's lines."""
     colours = {phase: phase_colour(phase) for phase in range(1, MOST_PHASES)}
     return {"colormap": {**colours, 0: "transparent", None: "white"}}
+
+
+def object_look(outcome: Outcome) -> dict[str, Any]:
+    """Objects that were told apart differ in colour. Others have that of their phase."""
+    from napari.utils.colormaps import label_colormap
+
+    if outcome.ids is not None or outcome.report.context.split:
+        return {"colormap": label_colormap(49, 0.5)}
+    upper = outcome.labels > 1
+    ids, firsts = np.unique(outcome.objects[upper], return_index=True)
+    phases = zip(ids.tolist(), outcome.labels[upper][firsts].tolist(), strict=True)
+    colours = {number: phase_colour(phase) for number, phase in phases}
+    return {
+        "colormap": {
+            **colours,
+            1: colours.get(1, phase_colour(1)),
+            0: "transparent",
+            None: phase_colour(1),
+        }
+    }

@@ -15,6 +15,7 @@ from napari_edgerefine.widgets.model.layers.coordinates import (
     Frame,
     across_view,
     line_profile,
+    look_at,
     seek_interface,
 )
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, TRANSIENT, unwrapped
@@ -24,6 +25,7 @@ from napari_edgerefine.widgets.model.work import jobs
 from napari_edgerefine.widgets.refine.canvas.looks import (
     MISFIT_LOOK,
     look_of,
+    object_look,
     phase_look,
     signed_look,
 )
@@ -46,6 +48,7 @@ class ResultLayers(QObject):
         super().__init__(parent)
         self._results, self._worker, self._scene = session.results, session.worker, scene
         self._viewer, self._outputs = session.viewer, session.outputs
+        self._measuring = session.measuring
         self._drawn: Result | None = None
         self._keys: list[str] = []
         self._live = False
@@ -68,7 +71,7 @@ class ResultLayers(QObject):
         instead = {key: get(key) for key in _PANEL_AIDS if get(key) is not None}
         beside = dict([instead.popitem()]) if instead else fields if asked else {}
         beside = {title: layer for title, layer in beside.items() if layer is not None}
-        labels = get(_key(result)) if asked and "surface" not in beside else None
+        labels = self._measuring.layer if asked and "surface" not in beside else None
         start = None if asked else get(_START)
         panels = [[result.origin.layer, labels, start], *([layer] for layer in beside.values())]
         panels[-1].append(get("line"))
@@ -78,6 +81,19 @@ class ResultLayers(QObject):
             image = f"the threshold, not refined, on {image}"
         self.arranged.emit([image, *beside])
 
+    def go_to(self, row: dict[str, Any]) -> None:
+        """Bring the object of a table's row to the middle of the view, and select its label."""
+        if (result := self._results.shown) is None:
+            return
+        centre = [value for name, value in row.items() if name.startswith("centroid")]
+        look_at(self._viewer, np.divide(centre, result.origin.spacing), result.origin.placement)
+        if (
+            result.run is not None
+            and not self._measuring.pores
+            and self._measuring.layer is not None
+        ):
+            self._measuring.layer.selected_label = row["object"]
+
     def _draw(self) -> None:
         result = self._results.shown
         self._drop_aids("line", *_PANEL_AIDS)
@@ -86,7 +102,9 @@ class ResultLayers(QObject):
         live, self._live = self._live, False
         if live and _FIELD not in _keys(result):
             self._outputs.drop(_FIELD)
-        if result is not None and (live or result is not self._drawn):
+        if result is None:
+            self._measuring.watch(None, None)
+        elif live or result is not self._drawn:
             self._add(result)
         self._drawn = result
         self.arrange()
@@ -97,11 +115,9 @@ class ResultLayers(QObject):
         origin, layers = result.origin, self._viewer.layers
         self._outputs.drop(*set(self._keys) - set(_keys(result)))
         self._keys = [] if result.folder else _keys(result)
-        if result.labels is not None:
-            style, earlier = {"opacity": 1.0, **phase_look()}, self._outputs.get(_key(result))
-            labels = self._put(result, _key(result), "labels", result.labels, "labels", **style)
-            if labels != earlier:
-                labels.contour = int(self._viewer.dims.ndisplay == 2)
+        # A run that was given up leaves the last one's layer as it is, with any paint on it.
+        if result is not self._drawn:
+            self._add_labels(result)
         if result.start_labels is not None:
             style = {"opacity": 1.0, **phase_look()}
             start = self._put(result, _START, "labels", result.start_labels, START, **style)
@@ -114,6 +130,20 @@ class ResultLayers(QObject):
         active = self._outputs.get(_key(result, 0)) if result.accepted else origin.layer
         if active in layers:
             layers.selection.active = active
+
+    def _add_labels(self, result: Result) -> None:
+        labels, painted = None, self._measuring.layer
+        if result.labels is not None:
+            look = phase_look() if result.run is None else object_look(result.run.outcome)
+            style, earlier = {"opacity": 1.0, **look}, self._outputs.get(_key(result))
+            labels = self._put(result, _key(result), "labels", result.labels, "labels", **style)
+            if labels != earlier:
+                labels.contour = int(self._viewer.dims.ndisplay == 2)
+            else:
+                labels.colormap, labels.features = look["colormap"], {}
+        if painted is not None and painted != labels and painted in self._viewer.layers:
+            painted.visible = False
+        self._measuring.watch(result, labels)
 
     def _put(
         self, result: Result, key: str, kind: str, values: Array, title: str, **style: Any

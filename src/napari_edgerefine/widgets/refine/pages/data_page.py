@@ -12,15 +12,21 @@ from napari_edgerefine.widgets.common.controls import (
     page,
     row,
     small_button,
+    text_label,
 )
 from napari_edgerefine.widgets.common.forms import FieldRows
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.refine import opening
 from napari_edgerefine.widgets.refine.pages.attachments import ImageInput
+from napari_edgerefine.widgets.refine.pages.measuring_section import MeasuringSection
 from napari_edgerefine.widgets.refine.pages.physics_section import PhysicsSection
 
 _MODEL_FIELDS = ("air_support", "start", "noise", "noise_model", "response", "bounds", "tv", "l1")
+_NOT_A_REGION = (
+    "The support says where the object may be, and the mask which data count. Both change the "
+    "fit. To bound the numbers, use “Measure in”."
+)
 
 
 class DataPage(QWidget):
@@ -36,9 +42,10 @@ class DataPage(QWidget):
         )
         self.mask = ImageInput(session, sources.mask, "Not zero where the data were measured.")
         self.support = LayerPicker(
-            sources.support, "A Shapes or Labels layer that covers all of the object."
+            sources.support, "Shapes or labels outside which the fit allows no object."
         )
         self.physics = PhysicsSection(session)
+        self.measuring = MeasuringSection(session)
         self.geometry_rows = FieldRows(session.general, ("spacing", "unit"))
         self.model_rows = FieldRows(session.general, _MODEL_FIELDS)
         self.folder_button = button(
@@ -72,7 +79,10 @@ class DataPage(QWidget):
             row(self.centre_button, self.width_button),
             Rows({"Smooth start": self.smooth}),
             row(self.start_button, self.check_button),
-            folded("Support, truth and noise", optional, self.model_rows),
+            self.measuring,
+            folded(
+                "Support, truth and noise", text_label(_NOT_A_REGION), optional, self.model_rows
+            ),
         )
         column(content, parent=self)
 

@@ -4,11 +4,13 @@ from functools import partial
 
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtGui import QTextOption
-from qtpy.QtWidgets import QCheckBox, QMenu, QSizePolicy, QTextBrowser, QWidget
+from qtpy.QtWidgets import QCheckBox, QMenu, QSizePolicy, QTabWidget, QTextBrowser, QWidget
 
 from napari_edgerefine.widgets.common.controls import button, column, row, text_label, tick_box
 from napari_edgerefine.widgets.common.plots import FitCurve, ProfilePlot
+from napari_edgerefine.widgets.model.measuring import Measuring
 from napari_edgerefine.widgets.model.results import Aid, Results
+from napari_edgerefine.widgets.refine.pages.objects_panel import ObjectsPanel
 
 _STYLE = """
 h4 { font-size: medium; margin-top: 8px; margin-bottom: 2px; }
@@ -20,9 +22,9 @@ ul { margin-left: 12px; -qt-list-indent: 0; }
 
 
 class ResultPage(QWidget):
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, measuring: Measuring) -> None:
         super().__init__()
-        self._results = results
+        self._results, self._measuring = results, measuring
         self.fit_curve = FitCurve()
         self.report = QTextBrowser()
         self.report.setToolTip("The verdict, the checks behind it and what was measured.")
@@ -52,8 +54,11 @@ class ResultPage(QWidget):
             row(self.difference_box, self.profile_box, self.surface_box),
             self.save_button,
         )
+        self.objects, self.views = ObjectsPanel(measuring), QTabWidget()
+        self.views.addTab(self.report, "Report")
+        self.views.addTab(self.objects, "Table")
         optional = (self.fit_curve, self.profile_plot, self.candidate_box, self.misfit_box)
-        column(self.report, self.mend_button, self.caption, *optional, self.run_tools, parent=self)
+        column(self.views, self.mend_button, self.caption, *optional, self.run_tools, parent=self)
         self.layout().setContentsMargins(4, 6, 4, 4)
         self._boxes: dict[Aid, QCheckBox] = {
             "candidate": self.candidate_box,
@@ -65,6 +70,7 @@ class ResultPage(QWidget):
         for aid, box in self._boxes.items():
             box.toggled.connect(partial(results.set_aid, aid))
         results.changed.connect(self._show)
+        measuring.changed.connect(self._show_numbers)
         results.aids_changed.connect(self._show_aids)
         results.fitted.connect(self.fit_curve.add)
         self._show()
@@ -89,6 +95,12 @@ class ResultPage(QWidget):
         self.surface_box.setVisible(run is not None and run.smooth.ndim == 3)
         self.run_tools.setVisible(run is not None)
         self._show_aids()
+
+    def _show_numbers(self) -> None:
+        if (numbers := self._measuring.numbers) is not None and self._results.shown is not None:
+            place = self.report.verticalScrollBar().value()
+            self.report.setHtml(numbers.html)
+            self.report.verticalScrollBar().setValue(place)
 
     def _show_aids(self) -> None:
         for aid, box in self._boxes.items():
