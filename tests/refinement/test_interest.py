@@ -25,9 +25,10 @@ def test_the_air_around_a_core_is_no_porosity():
     assert outcome.report.specific_surfaces[0] == pytest.approx(12.5 / (31 / 2) ** 2, rel=0.02)
 
 
-def test_a_bright_holder_outside_a_drawn_region_changes_nothing():
+@pytest.mark.parametrize("holder", [5.0, 0.5])
+def test_a_holder_outside_a_drawn_region_changes_nothing(holder):
     region = np.hypot(*(np.indices((80, 80)) - 40.0)) < 26
-    outcome = refine_image(image_of((CORE & ~PORES) + 5.0 * (X > 75)), levels=2, region=region)
+    outcome = refine_image(image_of((CORE & ~PORES) + holder * (X > 71)), region=region)
     assert outcome.report.fractions[0] == pytest.approx(PORES.sum() / 16 / region.sum(), abs=0.002)
     assert sum(outcome.report.phase_volumes) == pytest.approx(region.sum())
     assert not outcome.objects[~region].any()

@@ -101,7 +101,7 @@ def choose_start(
     bar = math.nan
     for scale in _GLOW_SCALES if glows else ():
         background = glow(image, [scale * edge for edge in edges])
-        low, high = sample(background).quantile(soft.new_tensor([0.01, 0.99])).tolist()
+        low, high = sample(background, measured).quantile(soft.new_tensor([0.01, 0.99])).tolist()
         if high - low < _STRONG * (plain.values[-1] - plain.values[0]):
             break
         flattened = soft - background
@@ -133,7 +133,7 @@ def _flattens(
     edges: Sequence[float],
 ) -> bool:
     """Whether the commonest phase has room between the objects, and is far more even there."""
-    others = labels != sample(labels).mode().values
+    others = labels != sample(labels, measured).mode().values
     empty = softened(others.float(), [1.5 * edge for edge in edges]) < 0.03
     if measured is not None:
         empty &= measured

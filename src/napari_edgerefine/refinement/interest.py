@@ -16,7 +16,7 @@ from napari_edgerefine.refinement.outcome import Outcome
 
 #: A mask of the field's shape, or "sample" for the outline of all phases above the lowest.
 RegionChoice: TypeAlias = ArrayLike | Literal["sample"] | None
-#: In voxels: how much of the image around a region is fitted too, for the edges on its rim.
+#: In voxels: about how far an edge spreads to either side.
 MARGIN = 4
 
 
@@ -33,17 +33,38 @@ def drawn_region(region: RegionChoice, problem: Problem) -> Array | None:
 
 
 def looking_at(problem: Problem, region: Array | None) -> Problem:
-    """An image is left out far from the region. Other data have no such part."""
+    """An image without what lies outside the region and is unlike all within, such as a holder.
+
+    The rest of the surroundings stays, since it steadies the fit of the blur and the shading.
+    Other data have no part that belongs to a place.
+    """
+    from scipy import ndimage
+
     if region is None or problem.operator.point_spread() is None:
         return problem
-    seen = region
-    for _ in range(MARGIN):
-        seen = grown(seen)
-    if problem.mask is not None:
-        seen &= problem.mask
-    if not (seen & region).any():
+    measured = np.ones_like(region) if problem.mask is None else problem.mask
+    if not (own := region & measured).any():
         raise InputError("Nothing was measured in the region. Draw it on the image.")
-    return problem if seen.all() else problem.replace(mask=seen)
+    soft = ndimage.gaussian_filter(np.where(measured, problem.data, problem.data[own].mean()), 1.0)
+    values = soft[own][:: np.count_nonzero(own) // 10**5 | 1]
+    (least, most), cut = np.quantile(values, (0.001, 0.999)), values.mean()
+    if least == most:
+        return problem
+    for _ in range(8):
+        low, high = values[values <= cut].mean(), values[values > cut].mean()
+        cut = (low + high) / 2
+    slack = (high - low) / 2
+    # Edges pass through the values between the phases, but only in a thin layer.
+    between = ~_widened(np.abs(soft - cut) > slack / 2, MARGIN - 1)
+    foreign = _widened(between | (soft < least - slack) | (soft > most + slack), MARGIN + 1)
+    foreign &= ~_widened(region, 1)
+    return problem.replace(mask=measured & ~foreign) if foreign.any() else problem
+
+
+def _widened(mask: Array, steps: int) -> Array:
+    for _ in range(steps):
+        mask = grown(mask)
+    return mask
 
 
 def within(outcome: Outcome, region: Array | None) -> Outcome:

@@ -147,10 +147,11 @@ class Examiner:
 
     def _volumes(self, candidate: Candidate) -> Volumes:
         task, levels = self.setup.task, self.setup.levels
-        inside = task.objective.misfit.units.inside
+        inside, region = task.objective.misfit.units.inside, self.setup.region
+        seen = True if region is None else torch.from_numpy(region).to(task.smooth.device)
 
         def above(field: torch.Tensor, level: float) -> int:
-            return int((field[self._voxels] > inside(level)).count_nonzero())
+            return int(((field > inside(level)) & seen)[self._voxels].count_nonzero())
 
         def transition(field: torch.Tensor, share: float) -> tuple[int, ...]:
             steps = pairwise(levels.values)
