@@ -219,3 +219,11 @@ def test_real_images_beat_a_threshold():
     nuclei = images.stored(("nuclei",))
     scores = [images.object_scores(refine_image(i, split=True).objects, t) for _, i, t in nuclei]
     assert (np.mean(scores, 0) >= (0.96, 0.92, 0.7)).all()
+
+
+def test_a_right_width_stands_on_walls_thinner_than_the_blur():
+    scene = samples.scene("walls", (96, 96), seed=5, size=13)
+    image, _ = samples.noisy(samples.blurred(scene, 2.0), 0.02, seed=5)
+    outcome = under(image, 2.0)
+    assert widths(outcome) == (2.0, 2.0)
+    assert outcome.shares[1].sum() == pytest.approx(scene.truth.sum(), rel=0.15)

@@ -16,6 +16,8 @@ FAINT_TEXTURE, FAINT_NOISE = 0.022, 0.004
 CORRELATED = 1.25
 #: In contrasts per width of the blur: flatter voxels are a phase's interior.
 _FLAT = 0.03
+#: A phase with a smaller share of interior than this shows only the errors of its junctions there.
+_THIN = 0.03
 
 
 def texture(
@@ -41,7 +43,8 @@ def texture(
     scatter, uniform = [], not look.start.unequal and look.start.glow is None
     for step in look.steps:
         members = fields[1] & ((fields[0] - step).abs() < 0.1)
-        if int(members.sum()) < 30:
+        own = int(((fields[0] - step).abs() < 0.5 / (len(look.steps) - 1)).sum())
+        if int(members.sum()) < max(30, _THIN * own):
             scatter.append(float(fields[2][(fields[0] - step).abs().argsort()[:300]].std()))
             uniform &= not blind
             continue

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.filters import softened
@@ -22,6 +23,11 @@ from napari_edgerefine.refinement.verdict.acceptance import noise_excess
 
 #: Over the contrast: a right model leaves a smoothed residual below this along its outlines.
 FAINT_MISFIT = 0.012
+#: The largest χ that an estimated noise level explains.
+LOOSE_FIT = 1.3
+#: Per voxel of the outlines: the χ² that the prior alone gains from a narrower blur, under which
+#: thin walls come out thicker and fainter.
+PRIOR_BIAS = 0.04
 
 
 def setup_steps(given: Arguments, look: Appearance, widths: tuple[float, ...] | None) -> Job[Setup]:
@@ -36,7 +42,10 @@ def setup_steps(given: Arguments, look: Appearance, widths: tuple[float, ...] | 
     return replace(setup, notes=psf_width.blur_notes(setup.problem, None))
 
 
-def suffices(setup: Setup, candidate: Candidate, sketch: Sketch) -> bool:
+def suffices(setup: Setup, candidate: Candidate, sketch: Sketch, *, blind: bool) -> bool:
+    """Under a blur that was fitted `blind`, only a fit to the noise speaks for the plain model."""
+    if blind and setup.task.objective.misfit.chi(candidate.field) > LOOSE_FIT:
+        return False
     return not _misses_edges(setup, candidate) and not _loses_objects(setup, candidate, sketch)
 
 
@@ -63,7 +72,8 @@ def _with_checked_width(given: Arguments, surveyed: tuple[float, ...]) -> Job[Se
         given = replace(given, smooth=(yield from portion(start, 0.9, 0.9, shown=False)))
     other = given.set_up()
     other_chi, _ = yield from portion(_first_fit(other, given.method), 0.9, 1.0, shown=False)
-    if count * (chi**2 / other_chi**2 - 1) < psf_width.DECISIVE:
+    rim = int(_rim(setup, (yield from setup.sharpened(given.method))).sum())
+    if count * (chi**2 / other_chi**2 - 1) < psf_width.DECISIVE + PRIOR_BIAS * rim:
         return setup
     return replace(other, notes=psf_width.blur_notes(other.problem, widths))
 
@@ -75,12 +85,19 @@ def _first_fit(setup: Setup, method: Method) -> Job[tuple[float, float]]:
     return chi, chi / max(candidate.best_chi, 1.0) - 1
 
 
+def _rim(setup: Setup, candidate: Candidate) -> torch.Tensor:
+    """The voxels on the flanks of the blurred outlines."""
+    reach = tuple(max(width, 1.0) for width in setup.problem.operator.parameters()["sigma"])
+    steepness = slope(setup.task.objective.misfit.ideal(candidate.field), reach)
+    return steepness > 0.1 * (candidate.values[-1] - candidate.values[0])
+
+
 def _misses_edges(setup: Setup, candidate: Candidate) -> bool:
     """Whether the plain model leaves a pattern, or more than its noise, along its outlines."""
     misfit, widths = setup.task.objective.misfit, setup.problem.operator.parameters()["sigma"]
     reach = tuple(max(width, 1.0) for width in widths)
     contrast = float(candidate.values[-1] - candidate.values[0])
-    rim = slope(misfit.ideal(candidate.field), reach) > 0.1 * contrast
+    rim = _rim(setup, candidate)
     if not rim.any():
         return False
     residual = misfit.residual(candidate.field).mul_(misfit.noise.weight > 0)
