@@ -11,7 +11,7 @@ from napari_edgerefine.imaging.filters import local_mean, sample
 from napari_edgerefine.imaging.start import FAINTEST, in_voxels
 
 #: In widths of the blur: how far around an edge the background and an unequal object are read.
-REACHES = (10.0, 2.0)
+REACHES = (10.0, 1.5)
 #: The drift, over the contrast, that thin parts and misplaced edges feign in even phases.
 FEIGNED = 0.1
 #: Where less than this share of the neighbourhood is a phase's interior, it has its typical value.
@@ -58,7 +58,9 @@ class Shading:
             if unequal:
                 before = self.offset + self.gain - 1 if end else self.offset
                 widths = zip(look.widths, in_voxels(1.0, sides), strict=True)
-                reach = [REACHES[end] * max(pair) for pair in widths]
+                # A marked outline may lie further off than one that started at half height.
+                own = REACHES[end] + 0.5 * (end and look.start.marked)
+                reach = [own * max(pair) for pair in widths]
                 # A small, faint object is debris, unless the user has marked it.
                 doubt = _DOUBT / 10 if end and look.start.marked else _DOUBT
                 drifts[end] = local_mean(left + before, weights, reach, doubt)

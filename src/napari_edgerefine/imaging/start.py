@@ -31,6 +31,8 @@ _ONE_CLASS = 0.72
 _FAR = 5.5
 #: Fainter objects than this share of the typical contrast are haze or debris.
 FAINTEST = 0.2
+#: A phase with a smaller share of interior than this shows only its junctions there.
+THIN = 0.03
 #: Objects have a brightness of their own if it scatters by this share of their contrast, which
 #: thin parts and cupping alone do not reach, or by half of it if each object is even.
 _UNEVEN = 0.21
@@ -244,7 +246,7 @@ def brightness_if_unequal(
     ids, _ = pieces(~local_maximum(~mask, [1.5 * edge for edge in edges]))
     ids *= (np.bincount(ids.ravel()) >= ids.ndim**ids.ndim)[ids]
     members = ids[ids > 0]
-    if not members.size:
+    if members.size <= THIN * int(mask.sum()):
         return None
     heights = soft.cpu().numpy()[ids > 0] - floor
     sizes = np.bincount(members).clip(1)

@@ -213,7 +213,9 @@ def _rounds(
         yield Progress(STAGE, done / MOST_ROUNDS)
         after = cut.appearance
         changes = np.divide(*(np.add((*a.widths, a.contrast), 1e-6) for a in (after, before)))
-        if done >= FEWEST_ROUNDS and np.abs(changes - 1).max() < SETTLED:
+        # Unequal objects start at half their height, and do not need the common contrast.
+        local = after.start.unequal and seeds is None
+        if done >= FEWEST_ROUNDS and (local or np.abs(changes - 1).max() < SETTLED):
             break
 
 

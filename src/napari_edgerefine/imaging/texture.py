@@ -8,6 +8,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope
 from napari_edgerefine.imaging.cut import WienerCut
 from napari_edgerefine.imaging.filters import centre_and_scatter, local_maximum, sample, softened
+from napari_edgerefine.imaging.start import THIN
 
 #: As shares of the contrast: texture, and correlated noise between neighbours, that are too faint
 #: to draw as a halftone. Errors of the cut itself leave nearly as much.
@@ -16,8 +17,6 @@ FAINT_TEXTURE, FAINT_NOISE = 0.022, 0.004
 CORRELATED = 1.25
 #: In contrasts per width of the blur: flatter voxels are a phase's interior.
 _FLAT = 0.03
-#: A phase with a smaller share of interior than this shows only the errors of its junctions there.
-_THIN = 0.03
 
 
 def texture(
@@ -44,7 +43,7 @@ def texture(
     for step in look.steps:
         members = fields[1] & ((fields[0] - step).abs() < 0.1)
         own = int(((fields[0] - step).abs() < 0.5 / (len(look.steps) - 1)).sum())
-        if int(members.sum()) < max(30, _THIN * own):
+        if int(members.sum()) < max(30, THIN * own):
             scatter.append(float(fields[2][(fields[0] - step).abs().argsort()[:300]].std()))
             uniform &= not blind
             continue
