@@ -137,7 +137,7 @@ def test_labels_keep_their_ids_and_the_image_decides(viewer, dock, wait):
     np.testing.assert_array_equal(dock.session.layers.result.data, truth)
 
 
-def test_a_refinement_is_handed_over_in_one_click(viewer, dock, wait, disc):
+def test_a_refinement_is_handed_over_and_back_in_one_click(viewer, dock, wait, disc):
     dock.refinement_button.click()
     assert "no refinement yet" in dock.worker.message
     main = open_dock(viewer)
@@ -151,6 +151,27 @@ def test_a_refinement_is_handed_over_in_one_click(viewer, dock, wait, disc):
     assert "Objects (β0): 1 → 1" in dock.numbers.text()
     mask = dock.session.layers.outputs.get("labels").data
     assert (mask != main.session.results.run.outcome.labels).mean() < 0.02
+    dock.refine_button.click()
+    wait(main.session.worker)
+    np.testing.assert_array_equal(main.session.results.run.inputs.labels, mask)
+    dock.refinement_button.click()
+    wait(dock.worker)
+    refined = main.session.results.run.outcome.objects
+    np.testing.assert_array_equal(dock.session.layers.outputs.get("labels").data, refined)
+
+
+def test_repaired_labels_are_refined_on_the_image_and_never_on_the_map(viewer, dock, wait, disc):
+    viewer.add_labels(np.where(disc.truth > 0.5, 7, 1).astype(np.uint8))
+    dock.background.setValue(1)
+    dock.repair_button.click()
+    wait(dock.worker)
+    dock.refine_button.click()
+    assert "Pick it under Image" in dock.worker.message
+    dock.session.image.set_layer(viewer.add_image(disc.data.copy()))
+    dock.refine_button.click()
+    main = open_dock(viewer).session
+    wait(main.worker)
+    assert np.unique(main.results.run.outcome.objects).tolist() == [0, 7]
 
 
 def test_bad_input_gets_a_message_and_no_layers(viewer, dock, wait, tmp_path):

@@ -25,7 +25,7 @@ from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.common.worker_bar import WorkerBar
 from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, layer_kind
-from napari_edgerefine.widgets.refine.dock import find_dock
+from napari_edgerefine.widgets.refine.dock import find_dock, open_dock
 from napari_edgerefine.widgets.topology.change_list import ChangeList
 from napari_edgerefine.widgets.topology.controls import background_box, legend
 from napari_edgerefine.widgets.topology.marks import DOCK_WIDTH
@@ -64,6 +64,11 @@ class RepairDock(QWidget):
         self.before = tick_box(
             "Show before", "Hide the repair, to compare with the map beneath it.", self._compare
         )
+        self.refine_button = button(
+            "Refine these labels",
+            "Run Refine edges with the repaired mask as its labels.",
+            self._refine_labels,
+        )
         self.training = TrainingPanel(napari_viewer, self.worker)
         self.save_button = button("Save weights…", "Write the chosen weights.", self._ask_to_save)
         self._lay_out()
@@ -100,7 +105,9 @@ class RepairDock(QWidget):
         inputs = {"Map": self.picker, "Classes": self.classes, "Background": self.background}
         self._rows = Rows({**inputs, "Image": self.image_picker, "Weights": self.weights})
         self._result = column(
-            self.changes, row(self.numbers, legend("join", "removal")), self.before
+            self.changes,
+            row(self.numbers, legend("join", "removal")),
+            row(self.before, self.refine_button),
         )
         open_button = button("Open weights…", "Use saved weights.", self._ask_to_open)
         controls = page(
@@ -117,6 +124,14 @@ class RepairDock(QWidget):
     def _repair_refinement(self) -> None:
         main = find_dock(self._viewer)
         self.session.repair_refinement(main and main.session.results.last)
+
+    def _refine_labels(self) -> None:
+        with self.worker.reporting():
+            main = find_dock(self._viewer) or open_dock(self._viewer)
+            if main.worker.blocked:
+                raise InputError("Refine edges is busy. Wait for it, or cancel its job.")
+            self.session.hand_to(main.session)
+            open_dock(self._viewer).run_button.click()
 
     def _take_choices(self, *_: object) -> None:
         session = self.session

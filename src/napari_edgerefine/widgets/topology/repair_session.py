@@ -16,6 +16,7 @@ from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.outputs import Outputs, layer_kind
 from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 from napari_edgerefine.widgets.model.results import Result
+from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.model.work.background import single_step
 from napari_edgerefine.widgets.model.work.worker import Worker
 from napari_edgerefine.widgets.topology.class_axes import behind_a_class_axis, probed_softmax_axis
@@ -94,8 +95,27 @@ class RepairSession:
             phases, options, place = phases_of(run), self._options(), result.origin.placement
             if phases.ndim > run.smooth.ndim:
                 options["class_axis"], place = 0, behind_a_class_axis(place)
-            subject = Subject(result.layer_name("phases"), place, result.origin.layer, run.unit)
+            subject = Subject(
+                result.layer_name("phases"), place, result.origin.layer, run.unit, True
+            )
             self._start(lambda: propose_steps(phases, **evidence_of(run), **options), subject)
+
+    def hand_to(self, main: Session) -> None:
+        """Make the repaired mask the refinement's labels, on the image that was segmented."""
+        review, layers = self.review, self.layers
+        if review is None or layers is None or layers.mask not in self.viewer.layers:
+            raise InputError("The repaired mask has been deleted. Repair again.")
+        sources = main.sources
+        if not review.subject.refined and self.image.layer is not None:
+            sources.data.set_layer(self.image.layer)
+            sources.data.follow(self.image)
+        if sources.data.layer in (None, *layers.outputs.layers()) or (
+            not review.subject.refined and sources.data.layer == review.subject.layer
+        ):
+            raise InputError("Labels are refined against an image. Pick it under Image first.")
+        sources.labels.set_layer(layers.mask)
+        given = review.proposal.given.labels
+        main.general.fields["background"].value = (given and given.background) or None
 
     def close(self) -> None:
         self.viewer.layers.events.removed.disconnect(self._removed)

@@ -20,6 +20,8 @@ class Subject:
     placement: Placement
     layer: object
     unit: str | None
+    #: Whether these are the phases of a refinement, and `layer` the image that they lie on.
+    refined: bool = False
 
 
 class Review:

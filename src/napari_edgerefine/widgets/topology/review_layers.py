@@ -31,7 +31,6 @@ class ReviewLayers:
         if review.proposal.changes:
             self._add_rings()
         self._shown = [layer for layer in outputs.layers() if layer.visible]
-        self.result = outputs.get("labels" if review.has_ids else "map")
         review.changed.connect(self._show)
         review.visited.connect(self._visit)
 
@@ -56,7 +55,11 @@ class ReviewLayers:
             put("map", "image", given.probabilities(maps), whole, title, **look)
         place = whole if given.form is Form.OVERLAPPING else review.field
         title = f"{name} {'repaired' if review.has_ids else 'mask'}"
-        put("labels", "labels", given.label_image(maps), place, title, visible=review.has_ids)
+        #: These stay the layers under review if the user paints on them or renames them.
+        self.mask = put(
+            "labels", "labels", given.label_image(maps), place, title, visible=review.has_ids
+        )
+        self.result = self.mask if review.has_ids else self.outputs.get("map")
         changes = self._moved_edges(maps)
         for change, made in zip(review.proposal.changes, review.accepted, strict=True):
             if made:
