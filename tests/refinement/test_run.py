@@ -140,11 +140,11 @@ def test_gain_and_offset_are_fitted_and_the_units_kept(blurred_scene):
 
 def test_beam_hardening_is_fitted_only_where_it_is_there(scanned_scene):
     problem, smooth, truth = scanned_scene("pores", views=40, noise=0.002)
-    plain = refine(problem, smooth).report.context.calibration.instrument.nuisances[-1]
+    plain = refine(problem, smooth).report.context.calibration.instrument.nuisances[0]
     assert abs(plain.hardening) < 2e-4
     hardened = problem.replace(data=1 + problem.data - 0.004 * problem.data**2)
     outcome = refine(hardened, reconstruct(hardened))
-    response = outcome.report.context.calibration.instrument.nuisances[-1]
+    response = outcome.report.context.calibration.instrument.nuisances[0]
     value = outcome.report.phase_values[1]
     found = response.offset, response.gain * value, response.hardening * value**2
     assert found == pytest.approx((1, 1, -0.004), rel=0.15)

@@ -76,7 +76,8 @@ def prepare(
         nuisances = tuple(each for each in known.nuisances if not isinstance(each, RingRecord))
     if operator.has_views and problem.response != "none":
         gain = math.prod(nuisance.affine()[0] for nuisance in nuisances)
-        if (rings := Rings.of(problem.data, problem.mask, gain, where)) is not None:
+        rings = Rings.of(problem.data, problem.mask, gain, where, warily=not reconstructed)
+        if rings is not None:
             nuisances += (rings,)
     law = known.noise if known is not None else None
     if law is None and problem.noise is None:
@@ -148,7 +149,9 @@ def _nuisances(
     drift = Drift.of(data, response.gain, hardens=hardens, forced=forced)
     if not forced and not problem.operator.shows_background(problem.data, problem.mask):
         drift = replace(drift, lowest=0.0, highest=0.0)
-    return (Sharpness(), drift) if problem.operator.has_views and field is not None else (drift,)
+    if field is None or not problem.operator.has_views:
+        return (drift,)
+    return drift, Sharpness(grid_error=problem.operator.grid_error())
 
 
 def default_tv(gradient: float) -> float:
@@ -194,10 +197,10 @@ def _noise(
     device: torch.device,
     least: float,
 ) -> Noise:
-    """No entry is trusted beyond a deviation of `least`, in working units."""
+    """`least` is the deviation that the voxel grid adds, in working units."""
     noise = problem.noise if law is None else law.deviation(problem.data, problem.mask)
     assert noise is not None
-    noise = np.maximum(noise, least * abs(data_unit))
+    noise = np.hypot(noise, least * data_unit) if least else noise
     if problem.mask is not None:
         noise = np.where(problem.mask, noise, np.inf)
     weight = np.array((data_unit / np.asarray(noise, np.float64)) ** 2, np.float32)

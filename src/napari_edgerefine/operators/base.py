@@ -29,6 +29,8 @@ class Effort:
     patience: float = 1.3
     #: The pull to the phase values in the level set's start, over that of total variation.
     wells: float = 0.25
+    #: True where so many directions are unseen that the start has to be annealed.
+    anneals: bool = False
 
 
 class Operator(ABC):

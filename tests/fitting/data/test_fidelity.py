@@ -50,8 +50,8 @@ def test_a_fitted_nuisance_predicts_the_same_in_another_run():
     ideal = scan(FIELD)
     problem = Problem(0.5 + ideal - 0.004 * ideal**2, scan, 0.01)
     misfit, field = fidelity(problem)
-    (response,) = misfit.fitted_nuisances(field)
-    assert response.hardening < 0
-    again, _ = fidelity(problem, known=Instrument(None, (response,), 1.0))
+    fitted = misfit.fitted_nuisances(field)
+    assert fitted[0].hardening < 0
+    again, _ = fidelity(problem, known=Instrument(None, fitted, 1.0))
     np.testing.assert_allclose(again.measurement(field), misfit.measurement(field), atol=1e-4)
     assert misfit.chi(field) < 0.8 * replace(misfit, nuisances=()).chi(field)

@@ -73,9 +73,9 @@ class DataFidelity:
         if self._affine:
             return self.nuisances
         predicted, fitted = self.ideal(field), []
-        for nuisance in self.nuisances:
-            fitted.append(nuisance.fit(predicted, self.data, self.noise, self.units.scale))
-            predicted = nuisance.apply(predicted, self.data, self.noise, self.units.scale)
+        for nuisance, noise in self._stages:
+            fitted.append(nuisance.fit(predicted, self.data, noise, self.units.scale))
+            predicted = nuisance.apply(predicted, self.data, noise, self.units.scale)
         return tuple(fitted)
 
     def gradient(self, field: torch.Tensor) -> torch.Tensor:
@@ -166,6 +166,15 @@ class DataFidelity:
         return misfit if misfit.count else None
 
     @cached_property
+    def _stages(self) -> list[tuple[Nuisance, Noise]]:
+        """Each nuisance with the noise that makes solving them in turn a joint fit."""
+        stages, noise = [], self.noise
+        for nuisance in reversed(self.nuisances):
+            stages.append((nuisance, noise))
+            noise = nuisance.marginal(noise, self.units.scale)
+        return stages[::-1]
+
+    @cached_property
     def _affine(self) -> bool:
         return all(nuisance.is_affine for nuisance in self.nuisances)
 
@@ -189,6 +198,6 @@ class DataFidelity:
         return field.clamp(*self.bounds) * self.units.scale
 
     def _observed(self, predicted: torch.Tensor) -> torch.Tensor:
-        for nuisance in self.nuisances:
-            predicted = nuisance.apply(predicted, self.data, self.noise, self.units.scale)
+        for nuisance, noise in self._stages:
+            predicted = nuisance.apply(predicted, self.data, noise, self.units.scale)
         return predicted

@@ -38,6 +38,10 @@ class Nuisance(ABC):
         """What `apply` finds, as a record for the report and for the other tiles of a volume."""
         return self
 
+    def marginal(self, noise: Noise, scale: float) -> Noise:
+        """The noise under which earlier nuisances are solved, given this one's freedom."""
+        return noise
+
     def without_free_part(self, gradient: torch.Tensor, noise: Noise) -> torch.Tensor:
         """Clears what `apply` fits without a prior, which a preconditioner smears back in."""
         return gradient

@@ -130,9 +130,8 @@ class Drift(Nuisance):
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The weighted least-squares `a` and `c`."""
-        weight, limits = noise.weight.expand_as(data), (self.lowest / scale, self.highest / scale)
-        residual = data - predicted
-        weighted = weight * residual
+        limits, residual = (self.lowest / scale, self.highest / scale), data - predicted
+        weight, weighted = noise.precision(torch.ones_like(data)), noise.precision(residual.clone())
         total = weight.sum()
         mean = weighted.sum() / total
         misfit = (weighted * residual).sum()
@@ -143,7 +142,7 @@ class Drift(Nuisance):
         bend = _bend(predicted, self.pivot / scale)
         bend_mean = (weight * bend).sum() / total * (self.lowest < self.highest)
         bend -= bend_mean
-        norm = (weight * bend * bend).sum().clamp(min=1e-30)
+        norm = noise.precision(bend.clone()).mul_(bend).sum().clamp(min=1e-30)
         # Hardening only ever lowers thick paths, and must leave the response rising.
         curvature = ((weighted * bend).sum() / norm).clamp(-0.4, 0.0)
         curvature = torch.where(norm * curvature**2 > needed, curvature, 0.0)

@@ -8,7 +8,9 @@ the axis is never mistaken for a ring: at worst it is known less well.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -22,9 +24,12 @@ from napari_edgerefine.fitting.grids import block_sums
 #: Standard errors by which a pattern must stand out to be fitted.
 CLEAR = 5.0
 FEWEST_VIEWS = 12
-#: The mean over the views is trusted at most so many times less, apart from single strong stripes.
-#: All that is known of a centred cylinder lies in it, and the priors are not weakened to match.
-MOST_DISTRUST = 16.0
+#: The mean over the views is trusted so many times less at most, apart from strong stripes. The
+#: lower limit is for views that differ by noise alone: a centred cylinder lies in their mean only.
+DISTRUST = (16.0, 100.0)
+#: At most so many of the longest waves across the detector are left to the object. Rings would
+#: otherwise stand in for faint matter around the axis.
+BROAD_WAVES = 20
 
 
 @dataclass(frozen=True)
@@ -58,26 +63,35 @@ class Rings(Nuisance):
     variance: float
     strong: torch.Tensor | None
     gain: float
+    waves: int
 
     @classmethod
-    def of(cls, data: Array, mask: Array | None, gain: float, device: torch.device) -> Self | None:
-        """None unless fine detail stays in its place while the object turns."""
-        variance, strong = _pattern(data, mask)
+    def of(
+        cls, data: Array, mask: Array | None, gain: float, device: torch.device, *, warily: bool
+    ) -> Self | None:
+        """None unless fine detail stays in its place while the object turns.
+
+        A fit from nothing takes them `warily`, as it must find all of the mean in its few steps.
+        """
+        variance, strong = _pattern(data, mask, DISTRUST[0] if warily else DISTRUST[1])
         if not variance and strong is None:
             return None
         flags = None if strong is None else torch.from_numpy(strong).to(device)
-        return cls(variance / gain**2, flags, gain)
+        return cls(variance / gain**2, flags, gain, min(BROAD_WAVES, data.shape[-1] // 12))
 
     def apply(
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
     ) -> torch.Tensor:
-        return predicted.add_(self._offsets(predicted, data, noise, scale))
+        return predicted.add_(self._offsets(data - predicted, noise, scale))
 
     def fit(
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
     ) -> RingRecord:
-        sizes = self._offsets(predicted, data, noise, scale).abs_() * abs(scale * self.gain)
+        sizes = self._offsets(data - predicted, noise, scale).abs_() * abs(scale * self.gain)
         return RingRecord("rings", float(sizes.mean()), float(sizes.max()))
+
+    def marginal(self, noise: Noise, scale: float) -> Noise:
+        return _Marginal(noise.weight, partial(self._offsets, noise=noise, scale=scale))
 
     def without_free_part(self, gradient: torch.Tensor, noise: Noise) -> torch.Tensor:
         if self.strong is None:
@@ -86,8 +100,9 @@ class Rings(Nuisance):
         return gradient.addcmul_(means, noise.weight, value=-1)
 
     def coarsened(self, factors: Shape) -> Self:
+        """Coarse grids trust the mean more, as they have the whole object to find."""
         strong = None if self.strong is None else block_sums(self.strong.float(), factors[1:]) > 0
-        return replace(self, variance=self.variance / math.prod(factors[1:]), strong=strong)
+        return replace(self, variance=self.variance / math.prod(factors[1:]) / 2, strong=strong)
 
     def cropped(self, entries: Region) -> Self:
         return self if self.strong is None else replace(self, strong=self.strong[entries[1:]])
@@ -95,14 +110,32 @@ class Rings(Nuisance):
     def describe(self) -> str:
         return "Rings follow the fit."
 
-    def _offsets(
-        self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
-    ) -> torch.Tensor:
-        total, variance = _total(noise, data), self.variance / scale**2
-        share = variance / (1 + variance * total)
-        if self.strong is not None:
-            share = torch.where(self.strong, 1 / total, share)
-        return (data - predicted).mul_(noise.weight).sum(0).mul_(share)
+    def _offsets(self, residual: torch.Tensor, noise: Noise, scale: float) -> torch.Tensor:
+        total, variance = _total(noise, residual), self.variance / scale**2
+        means = (residual * noise.weight).sum(0).div_(total)
+        broad = _cosines(means.shape[-1], self.waves, means.device)
+        fine = means if self.strong is None else means.masked_fill(self.strong, 0.0)
+        fine = (fine - fine @ broad.T @ broad).mul_(variance * total / (1 + variance * total))
+        fine -= fine @ broad.T @ broad
+        return fine if self.strong is None else torch.where(self.strong, means, fine)
+
+
+@dataclass(frozen=True)
+class _Marginal(Noise):
+    offsets: Callable[[torch.Tensor], torch.Tensor]
+
+    def precision(self, change: torch.Tensor) -> torch.Tensor:
+        return change.sub_(self.offsets(change)).mul_(self.weight)
+
+
+@lru_cache(16)
+def _cosines(bins: int, count: int, device: torch.device) -> torch.Tensor:
+    """The longest orthonormal waves, as rows."""
+    from scipy import fft
+
+    waves = fft.idct(np.eye(min(count, bins), bins, dtype=np.float32), norm="ortho")
+    with torch.inference_mode(False):
+        return torch.from_numpy(waves).to(device)
 
 
 def _total(noise: Noise, data: torch.Tensor) -> torch.Tensor:
@@ -111,7 +144,7 @@ def _total(noise: Noise, data: torch.Tensor) -> torch.Tensor:
     return total.clamp(min=1e-30)
 
 
-def _pattern(data: Array, mask: Array | None) -> tuple[float, Array | None]:
+def _pattern(data: Array, mask: Array | None, distrust: float) -> tuple[float, Array | None]:
     """The variance of the common offsets, and the pixels that stand out from them."""
     from scipy import ndimage
 
@@ -119,12 +152,7 @@ def _pattern(data: Array, mask: Array | None) -> tuple[float, Array | None]:
     if np.count_nonzero(seen) < FEWEST_VIEWS or data.shape[-1] < 16:
         return 0.0, None
     means = np.array([_mean(data, mask, part) for part in np.array_split(np.flatnonzero(seen), 3)])
-    # The object's detail moves on between the first and the last third of the views.
-    first, _, last = np.diff(means, 4) / math.sqrt(math.comb(8, 4))
-    together, apart = _deviation(first + last) / 2, _deviation(first - last) / 2
-    # The scatter of a median's square, and neighbouring differences that share their entries.
-    clear = together**2 > apart**2 * (1.5 + CLEAR * 5 / math.sqrt(first.size))
-    common = together**2 - apart**2 if clear else 0.0
+    common, apart = _still_and_moving(means)
     filled = np.where(np.isnan(means), np.nanmedian(means), means)
     peaks = filled - ndimage.median_filter(filled, 5, axes=[-1], mode="nearest")
     least = np.maximum(peaks.min(0), -peaks.max(0))
@@ -132,10 +160,28 @@ def _pattern(data: Array, mask: Array | None) -> tuple[float, Array | None]:
     slopes = np.abs(np.gradient(filled.mean(0), axis=-1))
     flanks = ndimage.median_filter(slopes, 11, axes=[-1], mode="nearest")
     floor = 1e-3 * float(np.ptp(filled))
-    strong = least > np.maximum(max(CLEAR * math.sqrt(common + 2 * apart**2), floor), 2 * flanks)
+    strong = least > np.maximum(max(CLEAR * math.sqrt(common + 2 * apart), floor), 2 * flanks)
+    # Broad stripes show better in merged bins, where white ones would average out.
+    for width in (width for width in (2, 4, 8) if data.shape[-1] >= 48 * width):
+        merged = means[..., : data.shape[-1] // width * width]
+        merged = merged.reshape(*means.shape[:-1], -1, width).mean(-1)
+        common = common and max(common, width * _still_and_moving(merged)[0])
     # `apart` is the noise of a mean over two thirds of the views.
-    variance = min(common, MOST_DISTRUST * apart**2 * 2 / 3) if common > floor**2 / 100 else 0.0
+    of_mean, some = apart * 2 / 3, slice(None, None, len(data) // FEWEST_VIEWS)
+    changes = np.nan_to_num(data[some] - filled.mean(0))
+    moving = float(np.var(changes, where=True if mask is None else mask[some])) / seen.sum()
+    most = float(np.clip(DISTRUST[0] * moving, DISTRUST[0] * of_mean, distrust * of_mean))
+    variance = min(common, most) if common > floor**2 / 100 else 0.0
     return variance, strong if strong.any() else None
+
+
+def _still_and_moving(means: Array) -> tuple[float, float]:
+    """The variance of the detail that the first and the last views share, and of the rest."""
+    first, _, last = np.diff(means, 4) / math.sqrt(math.comb(8, 4))
+    together, apart = (_deviation(part) ** 2 / 4 for part in (first + last, first - last))
+    # A squared median scatters widely, and neighbouring differences share their entries.
+    clear = together > apart * (1.5 + CLEAR * 5 / math.sqrt(first.size))
+    return together - apart if clear else 0.0, apart
 
 
 def _mean(data: Array, mask: Array | None, views: Array) -> Array:

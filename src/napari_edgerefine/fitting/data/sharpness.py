@@ -8,24 +8,29 @@ sharp field cannot, so the difference is fitted: `p + ½ Σ variance · ∂²p` 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.noise import Noise
 from napari_edgerefine.fitting.data.nuisance import Nuisance
-from napari_edgerefine.fitting.grids import neighbours
 
-#: In squared pixels: what two boxes and a drawn ramp add, and the most that three taps can blur.
-SHARPEST, SOFTEST = -0.25, 0.5
+#: Per pass: how far apart its taps are, and the range of its variance in squared pixels. The
+#: least is what two boxes and a drawn ramp add, and more blur would excuse a wrong drawing.
+PASSES = ((2, 0.0, 0.5), (1, -0.25, 0.5))
+#: The grid's blur is undone from none to all as its error's variance, as a share of all, rises
+#: through this range. In more noise, sharpening would only make up for the priors (0.5 dB).
+GRID_SHOWS = (0.5, 0.9)
 
 
 @dataclass(frozen=True)
 class Sharpness(Nuisance):
-    """`variances` is per detector axis, in squared pixels. Without them they follow the fit."""
+    """`variances` is per detector axis and pass. Without them they follow the fit."""
 
     kind: Literal["sharpness"] = "sharpness"
     variances: tuple[float, ...] | None = None
+    grid_error: float = 0.0
 
     @property
     def is_affine(self) -> bool:
@@ -42,13 +47,14 @@ class Sharpness(Nuisance):
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
     ) -> Sharpness:
         found = self._blur(predicted.clone(), data, noise)
-        return Sharpness(variances=tuple(round(float(variance), 3) for variance in found))
+        return Sharpness(variances=tuple(float(variance) for variance in found))
 
     def coarsened(self, factors: Shape) -> Sharpness:
         return Sharpness(variances=())
 
     def describe(self) -> str:
-        width = max(self.variances or (0.0,))
+        values, count = self.variances or (0.0,), len(PASSES)
+        width = max(sum(values[first : first + count]) for first in range(0, len(values), count))
         if width < 0.05:
             return ""
         return f"The views are softer than the model, by a blur of σ = {width**0.5:.2f} pixels."
@@ -57,18 +63,21 @@ class Sharpness(Nuisance):
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise
     ) -> list[torch.Tensor]:
         """Changes `predicted`, one axis after the other, and returns the variances."""
-        used = []
-        for axis in range(1, data.ndim if not self.is_affine else 0):
-            bend = torch.zeros_like(predicted)
-            slopes, (before, after) = predicted.diff(dim=axis), neighbours(bend, axis)
-            before += slopes
-            after -= slopes
+        used: list[torch.Tensor] = []
+        low, high = GRID_SHOWS
+        shows = ((self.grid_error**2 * noise.weight.mean() - low) / (high - low)).clamp(0, 1)
+        for axis, (gap, least, most) in product(range(1, data.ndim), PASSES):
+            bend, size = torch.zeros_like(predicted), data.shape[axis] - gap
+            if size > 0:
+                slopes = predicted.narrow(axis, gap, size) - predicted.narrow(axis, 0, size)
+                bend.narrow(axis, 0, size).add_(slopes)
+                bend.narrow(axis, gap, size).sub_(slopes)
             if self.variances is None:
-                weighted = (bend * noise.weight).ravel()
+                weighted = noise.precision(bend.clone()).ravel()
                 norm = torch.dot(weighted, bend.ravel()).clamp(min=1e-30)
                 share = torch.dot(weighted, (data - predicted).ravel()) / norm
-                used.append((2 * share).clamp(SHARPEST, SOFTEST))
+                used.append((2 * gap**2 * share).clamp(min=least * shows).clamp(max=most))
             else:
-                used.append(predicted.new_tensor(self.variances[axis - 1]))
-            predicted.addcmul_(bend, used[-1], value=0.5)
+                used.append(predicted.new_tensor(self.variances[len(used)]))
+            predicted.addcmul_(bend, used[-1], value=0.5 / gap**2)
         return used

@@ -31,6 +31,8 @@ class FISTA:
     uses_autograd = False
     #: The curvature of any penalty that a subclass adds to the gradient.
     added_lipschitz: float = 0.0
+    #: Steps that a subclass needs, however few its grid is given.
+    least_steps = 0
 
     def __init__(
         self,
@@ -86,7 +88,8 @@ def coarse_to_fine(
     model = build(objective, start, previous)
     del start, previous
     patience = objective.patience
-    job_here = descend(model, objective.misfit, round(steps * patience), stage, patience)
+    steps = round(max(steps * patience, model.least_steps))
+    job_here = descend(model, model.objective.misfit, steps, stage, patience)
     return model, (yield from portion(job_here, done, 1.0))
 
 

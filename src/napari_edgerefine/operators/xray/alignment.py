@@ -162,10 +162,8 @@ def turns_the_other_way(rays: Opposites, centre: float | None) -> bool:
     """Whether opposite rays match clearly better under negated angles. Only a fan can tell."""
     if not (rays.geometry.divergence and rays.plentiful):
         return False
-    middle = round(rays.centre_row)
-    rays = replace(
-        rays, views=rays.views[:, max(middle - 4, 0) :][:, :9], centre_row=min(middle, 4)
-    )
+    first = int(np.clip(round(rays.centre_row) - 4, 0, max(rays.views.shape[1] - 9, 0)))
+    rays = replace(rays, views=rays.views[:, first : first + 9], centre_row=rays.centre_row - first)
     misses = []
     for reverse in (False, True):
         found = rays.search(reverse) if centre is None else centre

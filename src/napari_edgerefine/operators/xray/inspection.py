@@ -23,6 +23,8 @@ _LEVEL = 0.03
 _COUNTS = 500.0
 # A beam that changes by more than this between views is an object that crosses the ends.
 _MOST_FLICKER = 0.25
+# A pixel that strays from between its neighbours so many times as much as they do is faulty.
+_ERRATIC = 8.0
 # Movement is judged on at most so many blocks each way.
 _BLOCKS = 24
 
@@ -59,7 +61,7 @@ def is_horizontal(views: Array) -> bool:
 
 @gaps_allowed()
 def dead_pixels(views: Array) -> Array | None:
-    """Pixels that read the same in every view while their neighbours do not, and unlike them."""
+    """Pixels that read the same in every view, or follow the object unlike their neighbours."""
     from scipy import ndimage
 
     if len(views) < 4:
@@ -70,6 +72,14 @@ def dead_pixels(views: Array) -> Array | None:
         usual = ndimage.median_filter(change, window, mode="mirror")
         level = ndimage.median_filter(np.nan_to_num(mean), window, mode="mirror")
         dead |= (change < 0.02 * usual) & (np.abs(mean - level) > usual)
+    # A steady departure is a stripe, which the fit takes care of.
+    filled = np.where(np.isnan(views), np.nan_to_num(mean), views)
+    before, after = filled[..., :-2], filled[..., 2:]
+    inner = filled[..., 1:-1]
+    departure = inner - inner.clip(np.minimum(before, after), np.maximum(before, after))
+    erratic = np.abs(departure - np.median(departure, 0)).mean(0)
+    usual = ndimage.median_filter(erratic, (1, 11), mode="mirror")
+    dead[:, 1:-1] |= erratic > np.maximum(_ERRATIC * usual, 0.02 * np.ptp(filled))
     return dead if dead.any() else None
 
 

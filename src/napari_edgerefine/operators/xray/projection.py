@@ -32,7 +32,12 @@ _FEW_SLICES = 8
 # Plain matrices, which are exact, are kept up to so many entries; on a coarse grid, up to fewer.
 _EXACT_ENTRIES, _EXACT_COARSE_ENTRIES = 6e6, 4e5
 # On a coarse grid, views are merged until the field's rim moves by so many voxels between them.
-_RIM_TRAVEL = 2.3
+# A short arc tells depth only by the little that its views differ, so fewer of them are merged.
+_RIM_TRAVEL, _SHORT_ARC_TRAVEL = 2.3, 1.2
+# Views are dense, and leave the priors little to do, if no gap has so many degrees.
+_DENSE_GAP = 4.2
+# An arc is short if it sees less than this share of all directions.
+_SHORT_ARC = 0.45
 #: The scatter of a line integral, in pixels of full contrast, that the voxel grid causes at edges.
 #: Measured on exact projections of discs and balls, after their blur is fitted.
 _GRID_ERROR = 0.17
@@ -134,7 +139,8 @@ class Projection(ExplicitOperator):
         geometry, (*depth, rows, columns) = self.geometry, factors
         voxel = min(rows * geometry.pixel[0], columns * geometry.pixel[1])
         bins = max(int(voxel / geometry.pitch + 0.25), 1) if rows * columns > 1 else 1
-        views = self._views_within(_RIM_TRAVEL * voxel) if rows * columns > 1 else 1
+        travel = _SHORT_ARC_TRAVEL if self.directions_seen() < _SHORT_ARC else _RIM_TRAVEL
+        views = self._views_within(travel * voxel) if rows * columns > 1 else 1
         data_factors = (views, *self._row_factors(tuple(depth)), bins)
         sizes = [size // f for size, f in zip(self.data_shape, data_factors, strict=True)]
         if not min(sizes):
@@ -176,12 +182,12 @@ class Projection(ExplicitOperator):
         return 1 - float(np.diff(directions, append=directions[0] + 180).max()) / 180
 
     def effort(self) -> Effort:
-        """What the views miss is smeared far, and is settled on the coarse grids or not at all.
-
-        From a very short arc the start is mostly a guess, which strong wells would lock in.
-        """
-        wells = np.interp(self.directions_seen(), (0.2, 0.33), (Effort.wells, 2.0))
-        return Effort(steps=3.0, patience=2.0, wells=float(wells))
+        """What the views miss is smeared far, and is settled on the coarse grids or not at all."""
+        seen = self.directions_seen()
+        if (1 - seen) * 180 < _DENSE_GAP:
+            return Effort(steps=3.0, patience=1.0, wells=2.0)
+        patience = 1.5 if Coverage(self.angles_deg).limited else 2.0
+        return Effort(steps=3.0, patience=patience, wells=2.0, anneals=seen < _SHORT_ARC)
 
     def margin(self) -> tuple[int | None, ...]:
         return (0, None, None)[-len(self.shape) :]

@@ -144,7 +144,7 @@ class ScanReading(Physics):
             notes.append(f"The detector was binned {frames.binning}-fold.")
         if (dead := inspection.dead_pixels(sample(replace(frames, binning=1)))) is not None:
             frames, count = replace(frames, dead=dead), np.count_nonzero(dead)
-            notes.append(f"Dead detector pixels were found and left out: {count}.")
+            notes.append(f"Dead or erratic detector pixels were found and left out: {count}.")
         convert = self._from_counts if self.values == "counts" else _from_attenuation
         readout, air, said = convert(frames, setting)
         if self._is_parallel() and all(air.ends) and np.prod(readout.shape) <= _MOST_ALIGNED:

@@ -152,15 +152,15 @@ def _outline(views: Array, known: Array | None = None) -> _Outline:
     shaded = smooth > air + 3.5 * noise / np.sqrt(_SMOOTHING)
     if known is not None:
         shaded |= ~known
-    if abs(air) > 0.15 * height or air - lower > 0.2 * height:
-        shaded[:] = True
+    airless = abs(air) > 0.15 * height or air - lower > 0.2 * height
+    shaded |= airless
     empty = ~shaded.any(axis=-1)
     first = np.where(empty, 2 * bins, shaded.argmax(axis=-1))
     last = np.where(empty, -bins, bins - 1 - shaded[..., ::-1].argmax(axis=-1))
     clear = np.maximum(smooth[..., 0], smooth[..., -1]) < air + max(
         0.02 * height, 3 * (air - lower)
     )
-    return _Outline(first, last, air, noise, clear & ~shaded.all(axis=-1))
+    return _Outline(first, last, air, noise, clear & (not airless))
 
 
 def _smoothed(views: Array) -> Array:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
+from itertools import product
 
 from napari_edgerefine.buffers import room
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.data.noise import Noise
+from napari_edgerefine.fitting.data.rings import Rings
 from napari_edgerefine.fitting.grids import scaled
 from napari_edgerefine.fitting.objective import Objective
+from napari_edgerefine.fitting.priors import TotalVariation
 from napari_edgerefine.fitting.solvers.descent import Momentum
 from napari_edgerefine.fitting.solvers.fista import FISTA, coarse_to_fine
 from napari_edgerefine.progress import Job
@@ -55,15 +60,20 @@ class MultiWell(FISTA):
         pull = torch.lerp(pull, torch.dot(gradient.ravel(), shares.ravel()), self._pressure)
         self._learn_values(total - pull, pull)
         self._steps += 1
-        weight = self._weight * tuning.FIRST_WEIGHT ** max(
-            1 - self._steps / max(self.warm_up, 1), 0
-        )
-        product, slope = _product(shares, (values[1:-1] - values[0]) / contrast)
-        gradient.addcmul_(product, slope, value=2 * weight)
+        weight = self._add_wells(shares, (values[1:-1] - values[0]) / contrast, gradient)
         lipschitz = self.objective.lipschitz * contrast.abs().clamp(min=1.0)
         lipschitz = lipschitz + (self.variation.lipschitz() + 2 * weight)
         self.field.advance(self.project(gradient.mul_(-1 / lipschitz).add_(shares)))
         del self._rendered
+
+    def _add_wells(
+        self, shares: torch.Tensor, inner: torch.Tensor, gradient: torch.Tensor
+    ) -> float:
+        """Add the penalty's gradient at this step's weight, and return that weight."""
+        left = max(1 - self._steps / max(self.warm_up, 1), 0)
+        weight: float = self._weight * tuning.FIRST_WEIGHT**left
+        gradient.addcmul_(*_product(shares, inner), value=2 * weight)
+        return weight
 
     def project(self, field: torch.Tensor) -> torch.Tensor:
         return self.objective.confine(field.clamp_(0.0, 1.0), 0.0)
@@ -86,10 +96,57 @@ class MultiWell(FISTA):
         self.values.advance(moved.clamp(*self.objective.misfit.bounds))
 
 
+class Annealing(MultiWell):
+    """For data that leave whole directions unseen, where the phases alone can place an edge.
+
+    The wells are raised slowly from nothing, several times over, so that parts which settled in
+    the wrong place can melt again. The field is taken to be surrounded by its lowest phase, as
+    matter would otherwise escape the perimeter's cost by touching the border.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: torch.Tensor,
+        values: torch.Tensor,
+        learned: torch.Tensor,
+        steps: int,
+    ) -> None:
+        # A coarse grid's own error exceeds the noise and the faint rings, and is the same all over.
+        misfit, unit = objective.misfit, min(objective.sides)
+        measured = misfit.noise.weight > 0
+        even = Noise(measured * misfit.noise.weight.sum() / measured.sum())
+        kept = (replace(n, variance=0.0) if isinstance(n, Rings) else n for n in misfit.nuisances)
+        objective = replace(objective, misfit=replace(misfit, noise=even, nuisances=tuple(kept)))
+        share = tuning.ANNEALING_TV[unit > 1]
+        tv = max(objective.tv, share * float(objective.lipschitz.mean()) * unit)
+        self._face, self.least_steps = tv / unit, steps
+        empty = torch.zeros_like(start).add_(values[0])
+        super().__init__(replace(objective, tv=tv), empty, values, learned, self._face, steps)
+        self.variation = TotalVariation(tv, objective.scales, tuning.ANNEALING_SOFTNESS)
+        self.field = Momentum(self.field.value, tuning.ANNEALING_INERTIA)
+        self.objective, self._pressure = objective, tuning.ANNEALING_PRESSURE
+
+    def _add_wells(
+        self, shares: torch.Tensor, inner: torch.Tensor, gradient: torch.Tensor
+    ) -> float:
+        for axis, end in product((-2, -1), (0, -1)):
+            gradient.select(axis, end).add_(self._face)
+        raised = (self._steps - 1) * tuning.ANNEALING_ROUNDS / self.warm_up % 1
+        wells = torch.nn.functional.pad(inner.sort()[0], (0, 1), value=1.0)
+        ridges = (wells + torch.nn.functional.pad(wells[:-1], (1, 0))) / 2
+        inside = shares.clamp(0, 1)
+        # A parabola between each two wells holds a voxel more firmly than their product does.
+        ridge = ridges[torch.bucketize(inside, wells[:-1])] if len(inner) else ridges
+        gradient.add_(inside.sub_(ridge), alpha=-tuning.ANNEALING_WELLS * self._face * raised)
+        return 0.0
+
+
 def fit_wells(
     task: Task, learned: torch.Tensor, weight: float, steps: int, stage: str
 ) -> Job[tuple[MultiWell, float]]:
     """Ramp the wells up on the coarsest grid, then carry the result to the finer ones."""
+    anneals = task.objective.misfit.operator.effort().anneals
     per_volume = weight / math.prod(task.objective.sides)
     first = task.value_tensor()
     # The value of the rarer outer phase is the uncertain one.
@@ -99,6 +156,8 @@ def fit_wells(
     def build(level: Objective, start: torch.Tensor, previous: MultiWell | None) -> MultiWell:
         # The wells keep their balance with total variation, measured in this grid's voxels.
         scaled = per_volume * math.prod(level.sides) / min(level.sides)
+        if previous is None and anneals:
+            return Annealing(level, start, first, learned, tuning.ANNEALING_STEPS * steps)
         if previous is None:
             warm_up = round(min(tuning.RAMP_STEPS, steps // 2) * level.patience)
             return MultiWell(level, start, first, learned, scaled, warm_up)

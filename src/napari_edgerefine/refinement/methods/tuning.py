@@ -12,6 +12,12 @@ FIRST_RANGE = 0.8
 #: With little noise, total variation is too weak to keep that range narrow. A preconditioned fit
 #: adds this share of its Lipschitz bound to it (large scenes: 0.2 dB).
 PRESSURE = 2.5e-4
+#: Short arcs are annealed in so many rounds, over so many times the usual steps. The wells' last
+#: curvature is this multiple of total variation.
+ANNEALING_ROUNDS, ANNEALING_STEPS, ANNEALING_WELLS = 4, 8, 1.8
+#: Its total variation over the Lipschitz bound: on the field's own grid, and on a coarser one.
+ANNEALING_TV = (1e-3, 2.5e-3)
+ANNEALING_SOFTNESS, ANNEALING_INERTIA, ANNEALING_PRESSURE = 0.3, 0.985, 1.0
 #: Parts of a free phase below this share of its contrast start outside it (faint objects: 3 dB).
 FAINTEST = 0.06
 

@@ -42,7 +42,7 @@ def notes_on(problem: Problem, calibration: Calibration) -> tuple[Note, ...]:
     ]
     least = operator.grid_error() * (calibration.values[-1] - calibration.values[0])
     if isinstance(problem.noise, float) and problem.noise < least:
-        text = f"The voxel grid's own error, about {least:.2g}, is larger and took its place."
+        text = f"The voxel grid's own error, about {least:.2g}, is larger and was added to it."
         notes.insert(1, Note("noise", text))
     notes += [Note("nuisance", text) for each in instrument.nuisances if (text := each.describe())]
     if calibration.appearance is not None:

@@ -80,7 +80,10 @@ def centre_steps(request: Request) -> Job[float]:
     from napari_edgerefine.operators.xray.sinograms import estimate_centre
 
     yield Progress("finding the rotation axis", 0)
-    return estimate_centre(problem.data, problem.operator, problem.mask)
+    centre = estimate_centre(problem.data, problem.operator, problem.mask)
+    # The form counts unbinned pixels.
+    binning: int = getattr(request.settings.physics, "binning", 1)
+    return (centre + 0.5) * binning - 0.5
 
 
 def width_steps(request: Request) -> Job[tuple[float, ...]]:

@@ -57,6 +57,10 @@ class Request:
         return self.settings.physics.data_kind == "projections"
 
     @property
+    def _converted_shape(self) -> tuple[int, ...]:
+        return self.settings.physics.converted_shape(self.data.shape)
+
+    @property
     def _voxels(self) -> int:
         found = self.data.shape
         shape = self.grid.shape if self.grid else self.origin and self.origin.shape
@@ -70,17 +74,15 @@ class Request:
 
     def needed_bytes(self) -> int:
         """The memory of a run, from shapes alone."""
-        return bytes_for_shapes((self._voxels,), self.data.shape)
+        return bytes_for_shapes((self._voxels,), self._converted_shape)
 
     def next_step(self) -> str:
         """A sentence that tells a newcomer where they stand."""
-        views = self.data.shape[0]
+        views = self._converted_shape[0]
         if self._is_scan and views > 2 * FEW_VIEWS and views * self._voxels > LONG_SCAN:
-            kept = self.data.placement.kept
-            cuts = [f"::{views // FEW_VIEWS}" if a == kept[0] else ":" for a in sorted(kept)]
             return (
-                f"Ready, though {views} views take long. For a first look, press ✂ beside Data "
-                f"and type the region {', '.join(cuts)}"
+                f"Ready, though {views} views take long. For a first look, raise Binning or "
+                "Every n-th view."
             )
         if self.grid is None and self.origin is None:
             return "Check the physics, then press Run. It makes a smooth start first."
