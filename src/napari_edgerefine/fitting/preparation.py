@@ -57,10 +57,12 @@ def prepare(
     known: Instrument | None = None,
     reconstructed: bool = True,
     saturated: Array | None = None,
+    law: NoiseLaw | None = None,
 ) -> tuple[Objective, NoiseLaw | None]:
     """The objective at `field`, in units in which `span` has length one, and the estimated noise.
 
-    `known` replaces everything that would be estimated. Unless `field` was `reconstructed` from
+    `known` replaces everything that would be estimated, and `law` the noise.
+    Unless `field` was `reconstructed` from
     the data, it tells nothing about the detector or the noise.
     """
     operator = problem.operator
@@ -79,7 +81,7 @@ def prepare(
         rings = Rings.of(problem.data, problem.mask, gain, where, warily=not reconstructed)
         if rings is not None:
             nuisances += (rings,)
-    law = known.noise if known is not None else None
+    law = known.noise if known is not None else law
     if law is None and problem.noise is None:
         law = _noise_law(problem, field if reconstructed else None)
 

@@ -23,6 +23,11 @@ class CountingNoise(Noise):
     def uniform(self) -> bool:
         return False
 
+    def expected_square(self, data: torch.Tensor) -> float:
+        """Below one, as the weights are capped in the dark. A count estimates its own variance."""
+        weight = self.weight.expand_as(data)
+        return float((weight * (data - self.zero)).sum() * self.gain / weight.count_nonzero())
+
     def gradient(self, predicted: torch.Tensor, data: torch.Tensor) -> torch.Tensor:
         variance = (predicted - self.zero).mul_(self.gain).clamp_(min=1e-12)
         # The steps would be too long for a much larger weight than the guessed one.

@@ -49,6 +49,10 @@ class Noise:
     def loss(self, predicted: torch.Tensor, data: torch.Tensor) -> torch.Tensor:
         return self.whiten(predicted.sub_(data)).square_().sum() / 2
 
+    def expected_square(self, data: torch.Tensor) -> float:
+        """The mean of `|W r|²` per measured entry that the truth would have."""
+        return 1.0
+
     def curvature_bound(self) -> float | None:
         """The largest eigenvalue of the misfit's Hessian, where it is known already."""
         return None

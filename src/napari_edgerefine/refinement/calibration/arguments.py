@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.fitting.data.noise_law import NoiseLaw
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.calibration.setup import Setup, set_up
@@ -33,6 +34,8 @@ class Arguments:
     region: Array | None = None
     #: From the user's labels; see `Task.drawn`.
     drawn: Array | None = None
+    #: The noise, where it is known better than the data alone show it.
+    law: NoiseLaw | None = None
 
     def set_up(self) -> Setup:
         arguments = {name: value for name, value in vars(self).items() if name != "region"}

@@ -102,6 +102,7 @@ def set_up(
     known: Calibration | None = None,
     saturated: Array | None = None,
     drawn: Array | None = None,
+    law: NoiseLaw | None = None,
 ) -> Setup:
     """Estimate what the arguments leave open, unless that is `known`."""
     start = smooth
@@ -121,6 +122,7 @@ def set_up(
         device,
         known=None if known is None else known.instrument,
         saturated=saturated,
+        law=law,
     )
     inside = objective.misfit.units.inside
     task = Task(

@@ -16,6 +16,7 @@ from napari_edgerefine.refinement.calibration.arguments import Arguments
 from napari_edgerefine.refinement.calibration.image import image_setup_steps
 from napari_edgerefine.refinement.calibration.inspection import inspect
 from napari_edgerefine.refinement.calibration.record import Calibration
+from napari_edgerefine.refinement.calibration.scan_noise import with_checked_noise
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Method, require_method
 from napari_edgerefine.refinement.phases.levels import (
@@ -63,10 +64,10 @@ def calibrate_steps(
     # Haze hides whole directions, which only a fit within bounds can fill in.
     if spread is not None and not spread.hazy and (known is None or known.appearance is not None):
         setup = yield from image_setup_steps(given)
-    elif given.counts_phases:
-        setup = replace(given, levels=count_phases(start, problem.spacing)).set_up()
     else:
-        setup = given.set_up()
+        if given.counts_phases:
+            given = replace(given, levels=count_phases(start, problem.spacing))
+        setup = yield from with_checked_noise(given)
     return replace(setup, notes=(*setup.notes, *flaws))
 
 

@@ -102,7 +102,7 @@ class Examiner:
             self._fit(task.smooth),
             self._fit(control),
             refined,
-            candidate.best_chi**2 * refined.count,
+            candidate.best_chi**2 * refined.count / self._expected_square,
             self._volumes(candidate),
             None if self.truth is None else self._fit(setup.tensor(self.truth)),
             flat=self._fit(torch.full_like(control, float(candidate.field.mean()))).whitened,
@@ -135,7 +135,12 @@ class Examiner:
         whitened = misfit.noise.whiten(residual)
         count, data_squares = self._data_sums
         squares = float(whitened[self._entries].square().sum())
-        return Fit(count, plain, squares, data_squares), whitened
+        return Fit(count, plain, squares / self._expected_square, data_squares), whitened
+
+    @cached_property
+    def _expected_square(self) -> float:
+        misfit = self.setup.task.objective.misfit
+        return max(misfit.noise.expected_square(misfit.data), 0.1)
 
     @cached_property
     def _data_sums(self) -> tuple[int, float]:
