@@ -56,7 +56,7 @@ def _grounds(evidence: Evidence, checks: tuple[Check, ...]) -> str:
         )
     if Excuse.TIE in excuses:
         return (
-            f"fit the data far better than the start (χ {chi:.3g} against "
+            f"fit the data better than the start (χ {chi:.3g} against "
             f"{evidence.smooth.chi:.3g}), and predict held-out measurements no worse than a fit "
             "without sharpening"
         )

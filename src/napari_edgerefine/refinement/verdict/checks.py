@@ -19,9 +19,10 @@ from napari_edgerefine.refinement.verdict.evidence import Evidence, Outlines
 
 #: Standard errors by which held-out data must favour one field to count as a win or a loss.
 CLEAR = 2.0
-#: The control's held-out χ over the method's in a large win, and the start's χ over the method's
-#: where that fits far better.
-LARGE_WIN, FAR_BETTER = 1.05, 1.5
+#: The ratio of the held-out χs in a large win, at least, and in a tie, at most.
+LARGE_WIN, TIE = 1.05, 1.15
+#: The start's χ over that of a fit that is far better.
+FAR_BETTER = 1.5
 #: A fit explains the data within this χ, or if it leaves no more than this share of the signal.
 PLAUSIBLE_CHI, UNEXPLAINED = 2.0, 0.1
 #: Shares of the signal that are too slight to move an edge: in any data, and in an image whose
@@ -180,9 +181,11 @@ def _excuses(evidence: Evidence, circumstances: Circumstances) -> dict[str, str]
         return excuses
     if held.advantage > CLEAR and held.control_chi > LARGE_WIN * held.refined_chi:
         return excuses | dict.fromkeys(_EXCUSABLE, Excuse.WIN.value)
-    if held.advantage >= -CLEAR and evidence.smooth.chi > FAR_BETTER * evidence.refined.chi:
-        return excuses | dict.fromkeys(_EXCUSABLE, Excuse.TIE.value)
-    return excuses
+    gain = evidence.smooth.chi / max(evidence.refined.chi, 1e-9)
+    if held.advantage < -CLEAR or held.refined_chi > TIE * held.control_chi or gain <= 1:
+        return excuses
+    # A start that fits worse is no witness for where the interfaces lie.
+    return excuses | dict.fromkeys(_EXCUSABLE if gain > FAR_BETTER else [Rule.BAND], Excuse.TIE.value)
 
 
 def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
