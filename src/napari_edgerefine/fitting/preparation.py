@@ -58,6 +58,7 @@ def prepare(
     reconstructed: bool = True,
     saturated: Array | None = None,
     law: NoiseLaw | None = None,
+    crisp: bool = True,
 ) -> tuple[Objective, NoiseLaw | None]:
     """The objective at `field`, in units in which `span` has length one, and the estimated noise.
 
@@ -74,6 +75,8 @@ def prepare(
     data_origin = units.origin * _flat_response(operator, where) if units.origin else 0.0
     if known is None:
         nuisances = _nuisances(problem, anchor if reconstructed else None, units, data_origin)
+        if not crisp:  # A free field and the views' sharpness would trade against each other.
+            nuisances = tuple(each for each in nuisances if not isinstance(each, Sharpness))
     else:
         nuisances = tuple(each for each in known.nuisances if not isinstance(each, RingRecord))
     if operator.has_views and problem.response != "none":

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.progress import Job
-from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.calibration.arguments import Arguments
+from napari_edgerefine.refinement.calibration.setup import Setup
 
 #: An estimate stands unless the residual is smaller by this factor.
 CLOSE = 0.9

@@ -123,6 +123,7 @@ def set_up(
         known=None if known is None else known.instrument,
         saturated=saturated,
         law=law,
+        crisp=all(method.mode(phase) != "free" for phase in range(len(values))),
     )
     inside = objective.misfit.units.inside
     task = Task(

@@ -87,7 +87,7 @@ class Excuse(StrEnum):
 
 _OF_FIT = frozenset({Rule.FIT, Rule.COST, Rule.NOISE})
 #: What held-out data can make up for.
-_EXCUSABLE = _OF_FIT | {Rule.BAND, Rule.GAINED, Rule.EVEN}
+_EXCUSABLE = _OF_FIT | {Rule.BAND, Rule.GAINED}
 _LOWER_LIMITS = frozenset({Rule.OBJECT, Rule.EDGES, Rule.RESOLVED, Rule.DIRECTIONS, Rule.HELD_OUT})
 
 
@@ -185,7 +185,9 @@ def _excuses(evidence: Evidence, circumstances: Circumstances) -> dict[str, str]
     if held.advantage < -CLEAR or held.refined_chi > TIE * held.control_chi or gain <= 1:
         return excuses
     # A start that fits worse is no witness for where the interfaces lie.
-    return excuses | dict.fromkeys(_EXCUSABLE if gain > FAR_BETTER else [Rule.BAND], Excuse.TIE.value)
+    return excuses | dict.fromkeys(
+        _EXCUSABLE if gain > FAR_BETTER else [Rule.BAND], Excuse.TIE.value
+    )
 
 
 def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:

@@ -114,14 +114,19 @@ class Examiner:
 
     @cached_property
     def _start(self) -> torch.Tensor:
-        task, region = self.setup.task, self.setup.region
+        task = self.setup.task
         if task.sketch is not None:
             start = task.sketch.first.to(task.smooth.device)
         else:
             start = torch.zeros_like(task.smooth, dtype=torch.uint8)
             for cut in task.thresholds:
                 start += task.smooth > cut
-        return start if region is None else start * torch.from_numpy(region).to(start.device)
+        return self._measured(start)
+
+    def _measured(self, labels: torch.Tensor) -> torch.Tensor:
+        """With the lowest phase where nothing was measured, as in a candidate."""
+        region = self.setup.region
+        return labels if region is None else labels * torch.from_numpy(region).to(labels.device)
 
     def _fit(self, field: torch.Tensor) -> Fit:
         return self._whitened_fit(self.setup.task.objective.misfit.residual(field))[0]
@@ -152,11 +157,10 @@ class Examiner:
 
     def _volumes(self, candidate: Candidate) -> Volumes:
         task, levels = self.setup.task, self.setup.levels
-        inside, region = task.objective.misfit.units.inside, self.setup.region
-        seen = True if region is None else torch.from_numpy(region).to(task.smooth.device)
+        inside = task.objective.misfit.units.inside
 
         def above(field: torch.Tensor, level: float) -> int:
-            return int(((field > inside(level)) & seen)[self._voxels].count_nonzero())
+            return int(self._measured(field > inside(level))[self._voxels].count_nonzero())
 
         def transition(field: torch.Tensor, share: float) -> tuple[int, ...]:
             steps = pairwise(levels.values)
