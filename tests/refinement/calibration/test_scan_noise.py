@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_edgerefine import Problem, operators, reconstruct, refine, samples
+from napari_edgerefine import Continue, Problem, operators, reconstruct, refine, samples
 
 
 def test_the_truth_of_a_sparse_scan_fits_at_the_estimated_noise():
@@ -16,5 +16,7 @@ def test_so_does_that_of_a_few_photons(photons):
     scene = samples.scene("blobs", (96, 96))
     counts = np.random.default_rng(0).poisson(0.05 + photons * samples.blurred(scene, 2.0))
     problem = Problem(counts, operators.Blur.gaussian(counts.shape, 2.0))
-    report = refine(problem, reconstruct(problem), truth=0.05 + photons * scene.truth).report
+    truth = 0.05 + photons * scene.truth
+    # This method keeps the Poisson likelihood, where others may fit a spectrum to the noise.
+    report = refine(problem, reconstruct(problem), Continue(), truth=truth).report
     assert report.fits["truth"].chi == pytest.approx(1, abs=0.05)

@@ -191,7 +191,11 @@ def _excuses(evidence: Evidence, circumstances: Circumstances) -> dict[str, str]
 
 
 def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
-    yield _check(Rule.EMPTY, evidence.volumes.refined.count(0), 0)
+    values, zones = circumstances.values, evidence.zones
+    # Slivers of nearly the background's value would make an object of all the rest of it.
+    slivers = zones is not None and not zones.voxels[0] and evidence.volumes.refined[0] > 0
+    slivers = slivers and values[1] - values[0] < VALUE_ERROR * (values[-1] - values[0])
+    yield _check(Rule.EMPTY, evidence.volumes.refined.count(0) + slivers, 0)
     if (pieces := evidence.pieces) is None:
         return
     # One piece is the surroundings.

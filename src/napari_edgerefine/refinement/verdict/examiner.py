@@ -74,11 +74,11 @@ class Examiner:
     def grey_levels(self, smooth: Array) -> tuple[float, ...]:
         """The phases that the busiest part of the start shows, whatever number was asked for."""
         spacing = self.setup.problem.spacing
-        picture = Picture(smooth, self.setup.region, spacing)
+        picture = Picture(smooth.astype(np.float64), self.setup.region, spacing)
         part = picture.cropped(busiest(picture, GLANCE[smooth.ndim]))
         if part.measured is not None and not part.measured.all():
             return ()
-        return grey_levels(part.image.astype(np.float64), spacing)
+        return grey_levels(part.image, spacing)
 
     def _hold_out(self, method: Method) -> Job[HeldOut | None]:
         if method.steps not in self._trials:
