@@ -17,7 +17,8 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	.ci/system-packages xvfb xauth
-	$(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1366x768x24") $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1366x768x24") \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -38,6 +38,15 @@ def room(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor | None:
     return torch.from_numpy((recycler.take(size) if recycler else _fresh(size)).reshape(shape))
 
 
+def multiply_into(view: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> None:
+    """A matrix product, or a batch of them. With `out=` a view, MPS can write nothing at all."""
+    product = torch.bmm if left.ndim == 3 else torch.mm
+    if view.is_cpu:
+        product(left, right, out=view)
+    else:
+        view.copy_(product(left, right))
+
+
 class Recycler:
     """Keeps the memory of dead tensors, in multiples of `unit` floats, for as long as it lives."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array, Region
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.image import refine_image_steps
 from napari_edgerefine.measures.extent import grown
@@ -20,6 +21,7 @@ STAGE = "Following the strokes"
 REACHES = {2: (24, 64, 160), 3: (12, 28)}
 
 
+@falling_back
 def correct_steps(outcome: Outcome, strokes: ArrayLike, device: str = "auto") -> Job[Outcome]:
     """The outcome under `strokes` as constraints; see `outcome.strokes`.
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.grids import block_sums, enlarge, shrink
 from napari_edgerefine.problem import Problem
@@ -30,6 +31,7 @@ MOST_SLICE_PIXELS = 20_000
 MARGINS = 1.5
 
 
+@falling_back
 def preview_steps(
     problem: Problem,
     smooth: ArrayLike,

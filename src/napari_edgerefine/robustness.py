@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.metrics.betti import betti, components
 from napari_edgerefine.problem import Problem
@@ -46,6 +47,7 @@ class Robustness:
     verdict: str
 
 
+@falling_back
 def robustness_steps(
     problem: Problem,
     smooth: ArrayLike,

@@ -10,8 +10,10 @@ from napari_edgerefine.files.images import read_image
 from napari_edgerefine.operators import BlurPhysics
 from napari_edgerefine.progress import finish
 from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.tiling import run, schedulers
 from napari_edgerefine.tiling.options import Tiling
 from napari_edgerefine.tiling.run import tiled_steps
+from napari_edgerefine.tiling.volume import Volume
 
 distributed = pytest.importorskip("distributed")
 
@@ -72,3 +74,23 @@ def test_an_error_on_a_worker_reaches_the_user(cluster, tmp_path):
     inputs = Inputs(np.ones((8, 8)), smooth=np.full((8, 8), np.nan))
     with pytest.raises(InputError, match="smooth field holds NaN"):
         finish(tiled_steps(BLUR, inputs, tmp_path / "out", tiling))
+
+
+def test_tiles_are_sized_for_the_smallest_worker(cluster, tmp_path):
+    def limit(dask_worker, size):
+        dask_worker.memory_manager.memory_limit = size
+
+    volume = Inputs(np.broadcast_to(np.float32(0), (300, 300, 300)))
+    tiling = Tiling(tile=(300,), scheduler=cluster.scheduler_address)
+    with distributed.Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        client.run(limit, size=10**9, workers=list(client.nthreads())[:1])
+        try:
+            free = schedulers.task_bytes(cluster.scheduler_address)
+            with pytest.raises(InputError, match=r"0\.3 GB are available to each"):
+                finish(tiled_steps(BLUR, volume, tmp_path / "out", tiling))
+        finally:
+            client.run(limit, size=None)
+    whole = Volume.of(BLUR, volume)
+    layout = run._layout(whole, Tiling(scheduler=tiling.scheduler), None, free)
+    assert 0.1e9 < run._tile_bytes(whole, layout) < 0.3e9

@@ -24,6 +24,7 @@ from napari_edgerefine.fitting.data.sharpness import Sharpness
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.sensitivity import noise_gradient
+from napari_edgerefine.memory import estimate_bytes
 from napari_edgerefine.operators.base import LinearOperator, Operator
 from napari_edgerefine.problem import Problem
 
@@ -70,7 +71,7 @@ def prepare(
     # A response that is not affine depends on where the field's zero lies.
     shifts = isinstance(operator, LinearOperator) and not _drifts(problem)
     units = Units(span[0] if shifts else 0.0, span[1] - span[0])
-    where = choose_device(device, lambda place: _try(operator, units.tensor(field, place), units))
+    where = device_for(operator, field, units, device)
     anchor = units.tensor(field, where)
     data_origin = units.origin * _flat_response(operator, where) if units.origin else 0.0
     if known is None:
@@ -163,9 +164,15 @@ def default_tv(gradient: float) -> float:
     return max(TV_LEAST * gradient, min(TV_MOST * gradient, TV_PLAUSIBLE))
 
 
-def _try(operator: Operator, field: torch.Tensor, units: Units) -> None:
-    predicted, pullback = operator.linearise(field * units.scale + units.origin)
-    pullback(predicted).cpu()
+def device_for(operator: Operator, field: Array, units: Units, name: str) -> torch.device:
+    """The device to fit on, tried with the operator and its pullback at `field`."""
+
+    def trial(device: torch.device) -> torch.Tensor:
+        values = units.tensor(field, device) * units.scale + units.origin
+        predicted, pullback = operator.linearise(values)
+        return pullback(predicted / predicted.abs().max().clamp(min=1e-30))
+
+    return choose_device(name, trial, estimate_bytes(operator))
 
 
 def _flat_response(operator: Operator, device: torch.device) -> float | Array:

@@ -131,7 +131,7 @@ class WienerCut:
         gains.view(-1)[0] = 1.0
         estimate = self.spectra.synthesise(gains * self._modes)
         # The filter shrinks small round objects, which would then seem brighter and shrink further.
-        # So the cut is moved towards the level that would leave the drawing's own outlines in place.
+        # So the cut is moved towards the level that leaves the drawing's own outlines in place.
         if rim is not None and (area := float(rim.sum())):
             level = float((self.spectra.analyse(rim) * gains * transfer * drawing).sum()) / area
             estimate += UNSHRINKING * (0.5 - level)

@@ -58,9 +58,7 @@ class Shading:
             if unequal:
                 before = self.offset + self.gain - 1 if end else self.offset
                 widths = zip(look.widths, in_voxels(1.0, sides), strict=True)
-                # A marked outline may lie further off than one that started at half height.
-                own = REACHES[end] + 0.5 * (end and look.start.marked)
-                reach = [own * max(pair) for pair in widths]
+                reach = [REACHES[end] * max(pair) for pair in widths]
                 # A small, faint object is debris, unless the user has marked it.
                 doubt = _DOUBT / 10 if end and look.start.marked else _DOUBT
                 drifts[end] = local_mean(left + before, weights, reach, doubt)

@@ -42,7 +42,7 @@ def filtered_back_projection_steps(problem: Problem, device: str = "auto") -> Jo
             f"Filtered back-projection needs projections, but the physics is {scan.name}. "
             "Use the smooth start instead."
         )
-    where = choose_device(device, lambda on: torch.fft.rfft(torch.zeros(4, device=on)))
+    where = choose_device(device, lambda on: torch.fft.rfft(torch.arange(4.0, device=on)).abs())
     views, known = filled_views(problem.data, scan, problem.mask)
     measured = known.any(axis=(1, 2))
     geometry = replace(scan.geometry, angles_deg=scan.angles_deg[measured], inverse_square=True)

@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias, get_args
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.preparation import Instrument
 from napari_edgerefine.memory import estimate_bytes, require_memory
@@ -22,6 +23,7 @@ def reconstruct(problem: Problem, method: Start = "smooth", *, device: str = "au
     return finish(reconstruct_steps(problem, method, device=device))
 
 
+@falling_back
 def reconstruct_steps(
     problem: Problem,
     method: Start = "smooth",

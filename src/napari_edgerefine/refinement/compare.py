@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, blocking, portion
 from napari_edgerefine.refinement.calibration.stage import calibrate_steps
@@ -51,6 +52,7 @@ class Comparison:
         return self.table().to_html()
 
 
+@falling_back
 def compare_steps(
     problem: Problem,
     smooth: ArrayLike,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, finish, portion
 from napari_edgerefine.refinement import interest
@@ -97,6 +98,7 @@ def refine(
     return finish(job)
 
 
+@falling_back
 def refine_steps(
     problem: Problem,
     smooth: ArrayLike,

@@ -138,8 +138,9 @@ def tiled_steps(
     finished, unfinished = _finished_plan(folder), workspace.plan()
     if finished is None:
         runs.require_room(folder, overwrite=overwrite)
-    layout = _layout(volume, tiling, unfinished or finished)
-    _require_resources(volume, layout, tiling, folder)
+    free = _tile_memory(tiling)
+    layout = _layout(volume, tiling, unfinished or finished, free)
+    _require_resources(volume, layout, free, folder)
     every = layout.tiles()
     samples = max(survey.SAMPLES // len(every), 64)
     looks = [partial(survey.glance_steps, volume, tile, samples) for tile in every]
@@ -196,7 +197,13 @@ def _calibrate(volume: Volume, candidates: list[Tile], tiling: Tiling) -> Job[Co
     return min(reports, key=lambda report: report.evidence.refined.chi).context
 
 
-def _layout(volume: Volume, tiling: Tiling, earlier: dict[str, Any] | None) -> Layout:
+def _tile_memory(tiling: Tiling) -> float:
+    if tiling.scheduler is None:
+        return available_bytes() / tiling.workers
+    return schedulers.task_bytes(tiling.scheduler)
+
+
+def _layout(volume: Volume, tiling: Tiling, earlier: dict[str, Any] | None, free: float) -> Layout:
     shape, overlap = volume.shape, volume.overlap()
     if tiling.tile is not None:
         return given_layout(shape, overlap, tiling.tile)
@@ -204,9 +211,7 @@ def _layout(volume: Volume, tiling: Tiling, earlier: dict[str, Any] | None) -> L
     if earlier is not None and earlier["tiles"]["shape"] == list(shape):
         return given_layout(shape, overlap, tuple(earlier["tiles"]["core"]))
     probe = fitting_layout(shape, overlap, _MOST_VOXELS)
-    if tiling.scheduler is not None:
-        return probe
-    room = _MEMORY_SHARE * available_bytes() / tiling.workers / _tile_bytes(volume, probe)
+    room = _MEMORY_SHARE * free / _tile_bytes(volume, probe)
     return fitting_layout(shape, overlap, int(min(room, 1) * math.prod(probe.largest)))
 
 
@@ -215,13 +220,12 @@ def _tile_bytes(volume: Volume, layout: Layout) -> int:
     return estimate_bytes(volume.operator.cropped(region)[0])
 
 
-def _require_resources(volume: Volume, layout: Layout, tiling: Tiling, folder: Path) -> None:
-    needed, free = tiling.workers * _tile_bytes(volume, layout), available_bytes()
-    if tiling.scheduler is None and needed > free:
+def _require_resources(volume: Volume, layout: Layout, free: float, folder: Path) -> None:
+    if (needed := _tile_bytes(volume, layout)) > free:
         raise InputError(
             f"Tiles of {layout.largest} voxels, overlap included, need about {needed / 1e9:.3g} GB "
-            f"of memory, and {free / 1e9:.3g} GB are available. Choose smaller tiles or fewer "
-            "workers, crop the PSF, or bin the data."
+            f"of memory, and {free / 1e9:.3g} GB are available to each. Choose smaller tiles "
+            "or fewer workers, crop the PSF, or bin the data."
         )
     least = _LEAST_BYTES_PER_VOXEL * math.prod(layout.shape)
     disk = shutil.disk_usage(next(place for place in folder.parents if place.exists())).free

@@ -1,5 +1,6 @@
 """Running tasks in threads of this process, or on a dask cluster."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.memory import available_bytes
 from napari_edgerefine.progress import Job, Progress, checkpoint, finish, stop_when
 
 T = TypeVar("T")
@@ -17,6 +19,8 @@ Task: TypeAlias = Callable[[], Job[T]]
 
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
+#: A worker with Python, dask, torch and SciPy loaded.
+_LIBRARY_BYTES = 500e6
 
 
 def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[list[T]]:
@@ -52,13 +56,7 @@ def local_steps(tasks: Sequence[Task[T]], stage: str, workers: int = 1) -> Job[l
 def cluster_steps(tasks: Sequence[Task[T]], stage: str, address: str) -> Job[list[T]]:
     """Run tasks on a dask.distributed cluster, which repeats those of a worker that dies."""
     distributed = _distributed()
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
-        ) from error
-    with client:
+    with _connected(address) as client:
         submitted = client.map(_run_to_end, tasks, pure=False)
         pending, results = set(submitted), {}
         while pending:
@@ -71,6 +69,30 @@ def cluster_steps(tasks: Sequence[Task[T]], stage: str, address: str) -> Job[lis
                 # Otherwise the cluster would repeat a finished task whose worker dies later.
                 future.release()
         return [results[future.key] for future in submitted]
+
+
+def task_bytes(address: str) -> float:
+    """The memory that one task may take on the cluster's smallest worker, if any has joined."""
+    with _connected(address) as client:
+        workers = client.run(_free_per_thread).values()
+    return float(min(workers, default=math.inf))
+
+
+def _free_per_thread(dask_worker: Any) -> float:
+    """Dask pauses a worker at 80 % of its limit, and a new one has yet to load torch."""
+    limit = dask_worker.memory_manager.memory_limit or math.inf
+    free: float = min(0.8 * limit - _LIBRARY_BYTES, available_bytes())
+    return max(free, 0) / int(dask_worker.state.nthreads)
+
+
+def _connected(address: str) -> Any:
+    distributed = _distributed()
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
+        ) from error
 
 
 def _result(distributed: Any, future: Any) -> Any:

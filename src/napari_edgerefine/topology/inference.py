@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array, voxel_spacing
+from napari_edgerefine.devices import falling_back
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress, blocking, portion
@@ -22,6 +23,7 @@ from napari_edgerefine.topology.scale import Scale
 from napari_edgerefine.topology.segmentations import Form, Segmentation
 
 
+@falling_back
 def propose_steps(
     probability: ArrayLike,
     model: Model | None = None,

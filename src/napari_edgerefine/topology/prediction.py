@@ -45,7 +45,7 @@ class Networks:
             model = Model.image_reader(self._ndim) if reads_image else self._model
             network = (model or Model.default(self._ndim)).network(reads_image)
             network.requires_grad_(False)
-            sample = torch.zeros(1, 1 + reads_image, *(network.stride,) * self._ndim)
+            sample = torch.ones(1, 1 + reads_image, *(network.stride,) * self._ndim)
             device = choose_device(self._device, lambda to: network.place(to)(sample.to(to)))
             self._placed[reads_image] = network.place(device)
         return self._placed[reads_image]

@@ -118,8 +118,10 @@ class Trainer:
             network = UNet.blank(self.ndim, WIDTHS[self.ndim])
             network.initialise(torch.Generator().manual_seed(self.settings.seed))
 
-        def trial(device: torch.device) -> None:
-            torch.autograd.backward(self._loss(network.place(device), batch))
+        def trial(device: torch.device) -> torch.Tensor:
+            loss = self._loss(network.place(device), batch)
+            torch.autograd.backward(loss)
+            return loss
 
         return network.place(choose_device(self.device, trial))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
+from napari_edgerefine.buffers import multiply_into
 from napari_edgerefine.deferred import torch
 
 #: The share of a head-on wave that a damping layer is designed to return.
@@ -161,7 +162,7 @@ class LinedBox:
             pushed.flatten(1).addmm_(deep, now.flatten(1))
             pushed.flatten(0, 1).addmm_(now.flatten(0, 1), across)
             old, now = now, pushed.mul_(self._gain).addcmul_(self._memory, old)
-        torch.mm(sampler, history.flatten(1), out=out)
+        multiply_into(out, sampler, history.flatten(1))
 
 
 class _LinedAxis:

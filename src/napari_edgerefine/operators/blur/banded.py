@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.buffers import empty, room
+from napari_edgerefine.buffers import empty, multiply_into, room
 from napari_edgerefine.deferred import torch
 
 
@@ -89,8 +89,8 @@ def _product(runs: list[_Run], lines: torch.Tensor) -> torch.Tensor:
     for rows, columns, entries in runs:
         count, height, width = entries.shape
         if count == 1:
-            torch.mm(entries[0], lines[columns], out=result[rows])
+            multiply_into(result[rows], entries[0], lines[columns])
         else:
             windows = lines[columns].unfold(0, width, height).mT
-            torch.bmm(entries, windows, out=result[rows].view(count, height, -1))
+            multiply_into(result[rows].view(count, height, -1), entries, windows)
     return result

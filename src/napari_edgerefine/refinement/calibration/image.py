@@ -8,7 +8,8 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.devices import choose_device
+from napari_edgerefine.fitting.data.units import Units
+from napari_edgerefine.fitting.preparation import device_for
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.counting import count_phases
 from napari_edgerefine.imaging.survey import Picture, Sketch, agree, busiest, survey_steps
@@ -33,7 +34,8 @@ def image_setup_steps(given: Arguments) -> Job[Setup]:
     """Uniform phases under white noise get the plain model, and all others a sketch."""
     known = None if given.known is None else given.known.appearance
     picture = _with_phases(picture_of(given.problem, given.saturated), given)
-    look, sketch = yield from portion(_sketch_steps(picture, given.device, known), 0.0, 0.4)
+    where = device_for(given.problem.operator, given.smooth, Units(0.0, 1.0), given.device)
+    look, sketch = yield from portion(_sketch_steps(picture, where, known), 0.0, 0.4)
     if sketch is not None and known is None:
         given = _divided_as(given, sketch, picture)
     # One who gives the noise level has said what the noise is.
@@ -51,10 +53,9 @@ def image_setup_steps(given: Arguments) -> Job[Setup]:
 
 
 def _sketch_steps(
-    picture: Picture, device: str, known: Appearance | None = None
+    picture: Picture, where: torch.device, known: Appearance | None = None
 ) -> Job[tuple[Appearance, Sketch | None]]:
     """The image's appearance, and its sketch unless a glance has found it plain."""
-    where = choose_device(device, lambda place: torch.ones(2, device=place).sum().cpu())
     done, most = 0.0, GLANCE[picture.image.ndim]
     simple = known is None and picture.marked is None and picture.phases is not None
     if simple and picture.widths is not None and picture.image.size > 3 * most:
