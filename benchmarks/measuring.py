@@ -5,6 +5,7 @@ Times are CPU seconds of this process. `peers` needs PoreSpy, which is no depend
 
 import argparse
 import time
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -109,9 +110,9 @@ def peers():
     print(
         f"porosity {outcome.report.fractions[0]:.4f}; PoreSpy {porespy.metrics.porosity(pores):.4f}"
     )
-    ours = local_thickness(pores, (1.0,) * 3, sizes=1000)[pores]
-    radii = np.unique(ndimage.distance_transform_edt(pores))[:0:-1]
-    other = 2 * porespy.filters.local_thickness(pores, method="dt", sizes=radii)[pores]
+    radii = range(12, 0, -1)  # PoreSpy takes whole radii only.
+    ours = local_thickness(pores, (1.0,) * 3, radii)[pores]
+    other = 2 * porespy.filters.local_thickness(pores, method="dt", sizes=np.array(radii))[pores]
     same = np.isclose(ours, other, rtol=1e-3).mean()
     print(f"mean thickness {ours.mean():.3f}; PoreSpy {other.mean():.3f}; equal on {same:.1%}")
 
@@ -138,8 +139,6 @@ def lattice(shape, counts, radius):
 
 
 def speed():
-    from dataclasses import replace
-
     ids, share, image = lattice((192,) * 3, (30,) * 3, 2.2)
     small = er.refine_image(image[:32, :32, :32], levels=2)
     labels, shares = (ids > 0).astype(np.uint8), np.stack([1 - share, share])

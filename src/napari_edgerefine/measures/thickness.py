@@ -5,15 +5,20 @@ The definition is that of Hildebrand and Rüegsegger, Journal of Microscopy 185,
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 
 
-def local_thickness(mask: Array, spacing: tuple[float, ...], sizes: int = 32) -> Array:
+def local_thickness(
+    mask: Array, spacing: tuple[float, ...], sizes: int | Sequence[float] = 32
+) -> Array:
     """Balls are centred on voxels, and reach to the nearest centre outside the mask.
 
-    At most `sizes` radii are tried, in equal ratios. The edge of the field does not stop a ball.
+    `sizes` are the radii to try, or their largest number, in equal ratios. The edge of the field
+    does not stop a ball.
     """
     from scipy import ndimage
 
@@ -22,7 +27,9 @@ def local_thickness(mask: Array, spacing: tuple[float, ...], sizes: int = 32) ->
         return np.where(mask, np.float32(np.nan), thickness)
     depths = ndimage.distance_transform_edt(mask, spacing)
     radii = np.unique(depths[mask])
-    if len(radii) > sizes:
+    if not isinstance(sizes, int):
+        radii = np.unique([radii[0], *(size for size in sizes if radii[0] < size <= radii[-1])])
+    elif len(radii) > sizes:
         wanted = np.geomspace(radii[0], radii[-1], sizes)
         radii = radii[np.unique(np.searchsorted(radii, wanted).clip(max=len(radii) - 1))]
     thickness[mask] = 2 * radii[0]

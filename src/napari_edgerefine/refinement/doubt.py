@@ -17,7 +17,7 @@ from napari_edgerefine.refinement.methods.base import Candidate
 
 #: In voxels: the shared error per unit of a voxel's doubt, and that of drawing on a grid. Both were
 #: fitted to the errors on 25 real and 60 simulated scans.
-SHARED, DRAWING = 0.052, 0.008
+SHARED, DRAWING = 0.06, 0.012
 #: Where single voxels are this doubtful, the priors pool so many that the error grows as a root.
 POOLING = 1.0
 

@@ -21,11 +21,15 @@ from napari_edgerefine.refinement.outcome import Outcome
 
 #: The fit's error in widths of the blur, per unit of texture, and in that error the length over
 #: which it goes together. Both were tuned on fluorescent nuclei.
-TEXTURE_ERROR, ERROR_LENGTH = 3.8, 3.6
+TEXTURE_ERROR, ERROR_LENGTH = 3.7, 4.0
+#: In widths of the blur: stronger texture still leaves an edge within this.
+MOST_ERROR = 0.42
 #: In voxels: a label is no more exact than this, and a fit with less error than that is kept.
 LABEL_ERROR, NEGLIGIBLE = 1.0, 0.2
 #: How many deviations a move may span where label and fit are equally good.
-OUTLIER = 2.2
+OUTLIER = 2.6
+#: An edge with less than this share of the usual steepness says less about its place.
+CLEAR = 0.8
 
 
 def blended(outcome: Outcome, drawing: Drawing, image: Array) -> Outcome:
@@ -38,7 +42,7 @@ def blended(outcome: Outcome, drawing: Drawing, image: Array) -> Outcome:
     function, width = sign * outcome.level_functions[0], float(np.mean(look.widths * sides))
     found = _without_new_holes(function > 0, drawn)
     fitted = _signed_distances(found, sides)
-    error = TEXTURE_ERROR * width * _texture(image, fitted / width, drawing, sides)
+    error = width * min(TEXTURE_ERROR * _texture(image, fitted / width, drawing, sides), MOST_ERROR)
     if error < NEGLIGIBLE:
         return outcome
     np.copyto(fitted, function.clip(-sides.max(), sides.max()), where=_rim(found))
@@ -50,6 +54,7 @@ def blended(outcome: Outcome, drawing: Drawing, image: Array) -> Outcome:
     both = math.hypot(spread, error)
     moves -= common
     moves /= 1 + np.square(np.square(moves * (error / (OUTLIER * spread * both))))
+    moves *= _clarity(image, _rim(found), drawing, max(0.7 * width, 1.0) / sides)
     moves = ndimage.gaussian_filter(moves, ERROR_LENGTH * error / sides)
     label += (spread / both) ** 2 * moves + common**3 / (common**2 + error**2)
     functions = (sign * label.clip(-3 * sides.max(), 3 * sides.max()))[None].astype(np.float32)
@@ -73,6 +78,21 @@ def _texture(image: Array, depths: Array, drawing: Drawing, sides: Array) -> flo
     steps = (soft[..., 3:] - soft[..., :-3])[free[..., 3:] & free[..., :-3]][::7]
     noise = (1.4826 * np.median(np.abs(steps))) ** 2 / 2 if steps.size else 0.0
     return float(np.median(np.sqrt((squares - means**2 - noise).clip(0)) / np.abs(means)))
+
+
+def _clarity(image: Array, rim: Array, drawing: Drawing, scales: Array) -> Array:
+    """One where the nearest fitted edge is about as steep as most, and less where it is faint."""
+    from scipy import ndimage
+
+    rows, floor = drawing.rows.ravel(), drawing.values[drawing.dark]
+    contrasts = np.abs(np.bincount(rows, image.ravel()) / np.bincount(rows) - floor)
+    steepness = ndimage.gaussian_gradient_magnitude(image, scales)
+    steepness /= contrasts.clip(1e-6 * contrasts.max())[drawing.nearest]
+    if not (own := rim & (drawing.nearest > 0)).any():
+        return np.ones(())
+    places = ndimage.distance_transform_edt(~own, return_distances=False, return_indices=True)
+    clarity: Array = steepness[tuple(places)] / (CLEAR * np.median(steepness[own]))
+    return np.square(clarity.clip(max=1))
 
 
 def _without_new_holes(found: Array, drawn: Array) -> Array:

@@ -19,11 +19,11 @@ _HINTS = {
     "air_support": Hint(
         "Keep the object out of the space crossed by rays that see only air.", "Find air"
     ),
-    "background": Hint("The value in the labels that is no object. Left empty, 0.", "Background"),
+    "background": Hint("The value in the labels that is no object.", "Background"),
     "split": Hint("Divide touching objects at their necks.", "Split touching"),
     "sample_outline": Hint(
         "Measure within the sample's own outline, so that the air around it is no porosity.",
-        "Only the sample",
+        "Sample only",
     ),
     "noise": Hint("The standard deviation of the data's noise, in their own units.", "Noise σ"),
     "noise_model": Hint("Constant noise, or noise that grows with the signal.", "Noise model"),
@@ -40,9 +40,11 @@ _HINTS = {
 
 def general_fields(settings: Settings) -> Fields:
     declared = Settings.model_fields
-    return Fields(
+    fields = Fields(
         {
             name: Field(name, declared[name].annotation, hint, getattr(settings, name))
             for name, hint in _HINTS.items()
         }
     )
+    fields.fields["background"].describe(placeholder="0")
+    return fields

@@ -16,6 +16,8 @@ from napari_edgerefine.widgets.model.layers.snapshots import Snapshot, take_snap
 
 #: How many slices a flat box reaches to either side.
 BOX_HALF_DEPTH = 4
+#: In pixels of the screen.
+_EASY_TO_SEE = 60
 
 Rasterise: TypeAlias = Callable[[Placement, Shape], Array]
 
@@ -134,12 +136,15 @@ def seek_interface(viewer: Any, labels: Array, placement: Placement) -> None:
         dims.set_point(dims.ndim - len(world) + axis, world[axis])
 
 
-def look_at(viewer: Any, voxel: Array, placement: Placement) -> None:
-    """Go to the slice of a voxel, and bring it to the middle of the view."""
+def look_at(viewer: Any, voxel: Array, placement: Placement, size: float) -> None:
+    """Go to the slice of a voxel, centre it, and zoom in until `size` voxels are easy to see."""
     world, dims = _in_viewer(viewer, voxel, placement), viewer.dims
     point = [*dims.point[: dims.ndim - len(world)], *world]
     dims.point = point
     viewer.scene.camera.center = [point[axis] for axis in dims.displayed]
+    steps = (_in_viewer(viewer, voxel + step, placement) - world for step in np.eye(len(voxel)))
+    length = max(size, 4) * min(map(np.linalg.norm, steps))
+    viewer.scene.camera.zoom = max(viewer.scene.camera.zoom, _EASY_TO_SEE / length)
 
 
 def _in_viewer(viewer: Any, voxel: Array, placement: Placement) -> Array:

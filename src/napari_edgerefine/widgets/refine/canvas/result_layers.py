@@ -86,7 +86,12 @@ class ResultLayers(QObject):
         if (result := self._results.shown) is None:
             return
         centre = [value for name, value in row.items() if name.startswith("centroid")]
-        look_at(self._viewer, np.divide(centre, result.origin.spacing), result.origin.placement)
+        look_at(
+            self._viewer,
+            np.divide(centre, result.origin.spacing),
+            result.origin.placement,
+            row["equivalent_diameter"] / min(result.origin.spacing),
+        )
         if (
             result.run is not None
             and not self._measuring.pores
