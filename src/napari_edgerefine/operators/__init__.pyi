@@ -29,8 +29,8 @@ from .registry import register as register
 from .registry import register_operator as register_operator
 from .registry import unregister as unregister
 from .xray.cone import ConeBeam as ConeBeam
-from .xray.form import ConePhysics as ConePhysics
-from .xray.form import FanPhysics as FanPhysics
+from .xray.divergent_form import ConePhysics as ConePhysics
+from .xray.divergent_form import FanPhysics as FanPhysics
 from .xray.form import ParallelPhysics as ParallelPhysics
 from .xray.projection import FanBeam as FanBeam
 from .xray.projection import ParallelBeam as ParallelBeam

@@ -18,7 +18,8 @@ from napari_edgerefine.operators.diffusion.impedance import ImpedancePhysics
 from napari_edgerefine.operators.diffusion.thermography import ThermographyPhysics
 from napari_edgerefine.operators.identity import IdentityPhysics
 from napari_edgerefine.operators.physics import Physics, Setting
-from napari_edgerefine.operators.xray.form import ConePhysics, FanPhysics, ParallelPhysics
+from napari_edgerefine.operators.xray.divergent_form import ConePhysics, FanPhysics
+from napari_edgerefine.operators.xray.form import ParallelPhysics
 
 ENTRY_POINT_GROUP = "napari_edgerefine.physics"
 BUILT_IN: tuple[type[Physics], ...] = (

@@ -8,7 +8,8 @@ import numpy as np
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.blur.operator import Blur
-from napari_edgerefine.operators.xray.form import ConePhysics, ParallelPhysics
+from napari_edgerefine.operators.xray.divergent_form import ConePhysics
+from napari_edgerefine.operators.xray.form import ParallelPhysics
 from napari_edgerefine.samples import images, instruments
 from napari_edgerefine.samples.balls import cone_views, porous_ball, voxelised
 from napari_edgerefine.samples.imaging import blurred, noisy, projected

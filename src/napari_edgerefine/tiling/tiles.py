@@ -68,10 +68,8 @@ def _refined(
         volume.operator.own_entries(tile.core), volume.operator.cropped(tile.region)[1]
     )
     voxels, smooth = within(tile.core, tile.region), arrays.get("smooth")
-    own = measured(arrays)[entries]
-    # A cone beam's outermost slices have no rows of their own, and are seen by their neighbours'.
     outside = "region" in arrays and not arrays["region"][voxels].any()
-    if is_void(arrays) or outside or (own.size and not own.any()):
+    if is_void(arrays) or outside or not measured(arrays)[entries].any():
         lowest = np.asarray(calibration.values[0])
         return (
             {"candidate": lowest, "smooth": lowest, "labels": np.asarray(0)},

@@ -168,3 +168,11 @@ def test_raw_cone_views_of_a_long_object_run_in_slabs(tmp_path):
     assert len(labels) > 52
     assert mcc(labels[6:-6] > 0, voxelised(rod, labels.shape)[6:-6] > 0.015) > 0.97
     assert "binned 2-fold" in run.report.to_markdown()
+
+
+def test_a_slab_beyond_the_last_row_is_refined_too(tmp_path):
+    angles, ball = np.arange(8) * 45.0, [Ball(0, 0, 0, 6, 0.05)]
+    inputs = Inputs(noisy(cone_views(ball, angles, (16, 16), 200)), attachments={"angles": angles})
+    settings = Settings(physics=ConePhysics(slices=28, **CONE))
+    run = finish(tiled_steps(settings, inputs, tmp_path / "run", Tiling(tile=(24,))))
+    assert mcc(np.asarray(run.labels) > 0, voxelised(ball, (28, 16, 16)) > 0.025) > 0.95

@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy import ndimage
 
+from napari_edgerefine.operators.xray.checks import slice_geometry
 from napari_edgerefine.operators.xray.patches import PatchProjector, patch_projector
-from napari_edgerefine.operators.xray.projection import slice_geometry
 from napari_edgerefine.operators.xray.projector import Projector
 
 ANGLES = np.random.default_rng(0).uniform(-400, 400, 23)

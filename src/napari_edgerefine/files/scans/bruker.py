@@ -8,7 +8,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.formats.scanner_files import read_sections, required
 from napari_edgerefine.files.scans.folders import numbered, projections, signed
 from napari_edgerefine.files.scans.scan import Scan
-from napari_edgerefine.operators.xray.form import ConePhysics
+from napari_edgerefine.operators.xray.divergent_form import ConePhysics
 
 
 def holds_scan(path: Path) -> bool:

@@ -7,7 +7,7 @@ from napari_edgerefine.arrays import real_array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.formats import matlab
 from napari_edgerefine.files.scans.scan import Scan, angles_for
-from napari_edgerefine.operators.xray.form import FanPhysics
+from napari_edgerefine.operators.xray.divergent_form import FanPhysics
 
 # The side of the grid that goes with each struct, where its publishers fix one.
 _STRUCTS = {"CtDataFull": 512, "CtDataLimited": 512, "CtData": None}

@@ -15,7 +15,7 @@ from napari_edgerefine.files.formats.scanner_files import read_sections, require
 from napari_edgerefine.files.scans.folders import numbered, projections, signed
 from napari_edgerefine.files.scans.scan import Scan
 from napari_edgerefine.files.tables import read_angles
-from napari_edgerefine.operators.xray.form import ConePhysics
+from napari_edgerefine.operators.xray.divergent_form import ConePhysics
 
 
 def holds_scan(path: Path) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.xray.checks import angle_count_advice
 from napari_edgerefine.operators.xray.form import ParallelPhysics, ScanPhysics
-from napari_edgerefine.operators.xray.projection import angle_count_advice
 from napari_edgerefine.settings import Inputs
 
 

@@ -21,13 +21,9 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.explicit import PerDevice
 from napari_edgerefine.operators.sparse import SparseRows
+from napari_edgerefine.operators.xray.checks import check_count, pitch_at_axis, slice_geometry
 from napari_edgerefine.operators.xray.geometry import Geometry
-from napari_edgerefine.operators.xray.projection import (
-    Projection,
-    check_count,
-    pitch_at_axis,
-    slice_geometry,
-)
+from napari_edgerefine.operators.xray.projection import Projection
 from napari_edgerefine.operators.xray.projector import CACHE_BYTES, Projector
 from napari_edgerefine.operators.xray.rows import Band, Rows
 
@@ -171,12 +167,13 @@ class VolumeProjection(Projection):
         return slab, self._entries(rows)
 
     def own_entries(self, region: Region) -> Region:
-        """The rows whose rays meet the axis within a slab."""
+        """The rows whose rays meet the axis within a slab; beyond them all, the nearest one."""
         slices, rows = self._slab(region)[0], self.rows
         height = (np.arange(rows.count) - rows.centre) * rows.pitch
         nearest = np.round((height - rows.z[0]) / rows.thickness).clip(0, self.shape[0] - 1)
         start, stop = np.searchsorted(nearest, (slices.start, slices.stop)).tolist()
-        return self._entries(slice(start, stop))
+        start = min(start, rows.count - 1)
+        return self._entries(slice(start, max(stop, start + 1)))
 
     def _entries(self, rows: slice) -> Region:
         return (slice(0, self.data_shape[0]), rows, slice(0, self.geometry.bins))

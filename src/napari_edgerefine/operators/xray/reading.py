@@ -12,8 +12,8 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.physics import Attachment, Conversion, Physics, Setting
 from napari_edgerefine.operators.xray import inspection
+from napari_edgerefine.operators.xray.checks import angle_count_advice
 from napari_edgerefine.operators.xray.jitter import view_shifts
-from napari_edgerefine.operators.xray.projection import angle_count_advice
 from napari_edgerefine.operators.xray.readout import Flags, Frames, Readout
 from napari_edgerefine.options import option
 

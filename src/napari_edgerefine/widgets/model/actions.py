@@ -178,7 +178,10 @@ class Actions:
 
     def _check_model(self, request: Request, _: Origin) -> None:
         def show(check: ModelCheck) -> None:
-            self.checked.emit(check, request.data.placement)
+            # A binned or turned scan no longer lies on its layer.
+            alike = check.predicted.shape == request.data.shape
+            plain = Placement.plain((1.0,) * check.predicted.ndim, labelled=False)
+            self.checked.emit(check, request.data.placement if alike else plain)
             self._worker.say(check.summary)
 
         self._worker.start("Checking the model", partial(jobs.check_steps, request), show)
