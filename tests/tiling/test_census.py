@@ -61,3 +61,17 @@ def test_a_run_in_tiles_has_the_numbers_of_a_whole_one(tmp_path, blurred_grains,
     rows = csv.DictReader((tmp_path / "out/pores.csv").read_text("utf-8-sig").splitlines())
     area = sum(float(row["area (px²)"]) for row in rows)
     assert area == pytest.approx(tiled.report.phase_volumes[0], rel=1e-3)
+
+
+def test_objects_that_were_split_stay_apart_across_a_cut():
+    y, x = np.indices((24, 48))
+    labels = ((np.hypot(y - 12, x - 17) < 8) | (np.hypot(y - 12, x - 31) < 8)).astype("u1")
+    shares, layout = np.stack([1.0 - labels, labels]), given_layout((24, 48), (16, 16), (24, 20))
+
+    def read(tile):
+        part = Extent(labels[tile.region], shares[(slice(None), *tile.region)])
+        divided = objects_of(part.labels, (1, 1), split=True)
+        return census_of(part, part.labels, tile, labels.shape, (1, 1), divided)
+
+    sizes = tally_in(joined_census(layout, read, split=True), "objects").voxels
+    assert sizes == pytest.approx([labels.sum() / 2] * 2, abs=5)

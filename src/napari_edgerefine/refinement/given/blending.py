@@ -92,7 +92,7 @@ def _clarity(image: Array, rim: Array, drawing: Drawing, scales: Array) -> Array
         return np.ones(())
     places = ndimage.distance_transform_edt(~own, return_distances=False, return_indices=True)
     clarity: Array = steepness[tuple(places)] / (CLEAR * np.median(steepness[own]))
-    return np.square(clarity.clip(max=1))
+    return clarity.clip(max=1) ** 2
 
 
 def _without_new_holes(found: Array, drawn: Array) -> Array:
