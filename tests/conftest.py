@@ -59,3 +59,31 @@ def scanned_scene():
         return problem, reconstruct(problem), scene.truth
 
     return make
+
+
+@pytest.fixture
+def tank_file(tmp_path):
+    """Writes a 16-electrode measurement of two discs, and gives it with their contrasts on 64²."""
+    from scipy.io import savemat
+
+    from napari_edgerefine.operators import Tank, current_patterns
+
+    def write(first, second, dropped=0):
+        rng = np.random.default_rng(0)
+        currents = np.vstack([current_patterns(kind, 16, 16) for kind in ("adjacent", "opposite")])
+        tank = Tank(192, currents, contact=0.05, conductance=0.8)
+        y, x = (np.indices(tank.shape) + 0.5) / 96 - 1
+        truth = first * (np.hypot(y + 0.3, x + 0.35) < 0.3)
+        truth = truth + second * (np.hypot(y - 0.35, x - 0.3) < 0.25)
+        empty, target = (
+            drift * tank(field) + rng.normal(0, 2e-4, tank.data_shape)
+            for drift, field in ((1.0, 0.0 * truth), (1.05, truth))
+        )
+        target[currents[:, :dropped].any(axis=1)] = target[:, :dropped] = np.nan
+        differences = np.eye(16, 15) - np.eye(16, 15, -1)
+        content = {"Inj": currents.T, "Mpat": differences, "Uel": target.reshape(-1, 1)}
+        savemat(tmp_path / "data1.mat", content)
+        savemat(tmp_path / "ref.mat", {"Injref": currents.T, "Uelref": empty.reshape(-1, 1)})
+        return tmp_path / "data1.mat", truth[1::3, 1::3]
+
+    return write

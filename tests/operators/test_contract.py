@@ -34,6 +34,7 @@ BUILDERS = {
     "tilted blur, zero": lambda: operators.Blur((21, 26, 31), tilted((5, 7, 9)), "zero"),
     "even blur": lambda: operators.Blur((30, 37), tilted((15, 15), even=True)),
     "gaussian, zero": lambda: operators.Blur.gaussian((45, 71), (2, 3), boundary="zero"),
+    "tank": lambda: operators.Tank(64, operators.current_patterns("opposite", 6, 16)),
     "function": lambda: operators.Function((12, 15), lambda x: (x * x).cumsum(0)),
     "matrix": lambda: operators.Matrix((9, 8), np.random.default_rng(0).random((90, 72))),
     "sparse matrix": lambda: operators.Matrix((9, 8), sparse.eye(90, 72) + sparse.eye(90, 72, 3)),
@@ -47,6 +48,7 @@ def built(name):
         operator = BUILDERS[name]()
         field = ndimage.gaussian_filter(np.random.default_rng(0).random(operator.shape), 4)
         field = (field - field.min()) / np.ptp(field)
+        field *= 1 if operator.natural_bounds[1] is None else 0.9 * operator.natural_bounds[1]
     else:
         sample = samples.load(name)
         operator, field = sample.problem().operator, ndimage.gaussian_filter(sample.truth, 2)

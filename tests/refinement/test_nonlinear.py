@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from napari_edgerefine import Continue, LevelSet, PhaseField, Problem, reconstruct, refine
 from napari_edgerefine.metrics import psnr
-from napari_edgerefine.operators import Blur, Function
+from napari_edgerefine.operators import Blur, Function, Impedance, current_patterns
 
 SHAPE = (28, 28)
 BLUR = Blur.gaussian(SHAPE, 1.8)
@@ -95,3 +95,18 @@ def test_the_neural_start_fits_the_data_within_the_bounds(linear):
     assert (
         problem.bounds[0] - 1e-6 <= smooth.min() <= smooth.max() <= (problem.bounds[1] or 9) + 1e-6
     )
+
+
+def test_a_solved_physics_is_fitted_from_coarse_to_fine(monkeypatch):
+    sheet = Impedance((64, 64), current_patterns("trigonometric", 6, 16), difference=True)
+    truth = np.where(np.hypot(*(np.indices(sheet.shape) - 24.0)) < 10, 0.4, 1.0)
+    problem, sides, solve = measured(truth, sheet), [], Impedance._linearise
+
+    def counted(operator, field):
+        sides.append(len(field))
+        return solve(operator, field)
+
+    monkeypatch.setattr(Impedance, "_linearise", counted)
+    smooth = reconstruct(problem)
+    assert sides.count(32) > sides.count(64)
+    assert np.std(sheet(smooth) - problem.data) < 1.1 * problem.noise

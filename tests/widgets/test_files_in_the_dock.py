@@ -29,6 +29,17 @@ def save(dock, title, wait):
     return wait(dock.worker)
 
 
+def test_a_dropped_tank_fills_in_the_dock(viewer, tank_file, wait, installed):
+    viewer.open(tank_file(-1, 1, dropped=2)[0], plugin=None)
+    dock = find_dock(viewer)
+    dock.session.physics.set_value(operators.TankPhysics(size=32))
+    dock.run_button.click()
+    assert wait(dock.worker).startswith("Accepted")
+    (labels,) = (layer for layer in viewer.layers if layer.name.startswith("labels"))
+    assert labels.data.max() == 2
+    np.testing.assert_allclose(np.multiply(labels.data.shape, labels.scale), 230)
+
+
 def test_from_a_dropped_scan_to_a_saved_report(viewer, disc, wait, answer, tmp_path):
     angles = np.arange(0, 360, 15.0)
     geometry = {

@@ -21,6 +21,7 @@ from napari_edgerefine.files.scans.opening import is_scan, loaded, open_scan
 from napari_edgerefine.files.scans.scan import Scan
 from napari_edgerefine.memory import bytes_for_shapes, require_memory
 from napari_edgerefine.operators.physics import Physics
+from napari_edgerefine.operators.xray.form import ScanPhysics
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.settings import Inputs, Settings
 
@@ -141,12 +142,14 @@ def _calibrated_inputs(run: Run) -> Inputs:
 def _for_scan(saved: Settings | None, scan: Scan) -> Settings:
     """Saved settings, with the scan's own distances and whatever else they leave open."""
     if saved is None:
-        return Settings(physics=scan.physics)
+        return Settings(physics=scan.physics, levels=scan.physics.preset().levels)
     if not isinstance(saved.physics, type(scan.physics)):
         raise InputError(
             f"The settings are for {saved.physics.title}, and the scan is {scan.physics.title}. "
             "Use settings made on such a scan, or none."
         )
+    if not (isinstance(scan.physics, ScanPhysics) and isinstance(saved.physics, ScanPhysics)):
+        return saved
     stated = {k: v for k, v in vars(scan.physics).items() if v is not None}
     own = {k: v for k, v in stated.items() if k in _GEOMETRY or getattr(saved.physics, k) is None}
     own["file_pixel"] = scan.physics.file_pixel

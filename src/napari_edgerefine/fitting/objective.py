@@ -12,9 +12,12 @@ from napari_edgerefine.fitting.data.fidelity import DataFidelity
 from napari_edgerefine.fitting.grids import shrink
 from napari_edgerefine.fitting.priors import TotalVariation
 from napari_edgerefine.fitting.sensitivity import is_nonlinear, lipschitz_bound, noise_gradient
+from napari_edgerefine.operators.explicit import AdjointStateOperator
 
 #: Below this many voxels a coarser grid saves less than it costs to set up.
 SMALL_GRID = 20_000
+#: Physics that solves an equation at every step gains sooner.
+SMALL_SOLVED_GRID = 4000
 SHORTEST_AXIS = 12
 #: The share of the Lipschitz bound that total variation may add before its corner is rounded.
 VARIATION_SHARE = 0.3
@@ -103,12 +106,16 @@ class Objective:
     @cached_property
     def coarser(self) -> tuple[Objective, Shape] | None:
         """The next grid of the pyramid, and the factors that lead there."""
+        solved = isinstance(self.misfit.operator, AdjointStateOperator)
         factors = tuple(
-            2 if size >= 2 * SHORTEST_AXIS and side < 3 * min(self.sides) else 1
+            2 if size >= 2 * SHORTEST_AXIS and (solved or side < 3 * min(self.sides)) else 1
             for size, side in zip(self.shape, self.sides, strict=True)
         )
         misfit = None
-        if math.prod(self.shape) >= SMALL_GRID and max(factors) > 1:
+        if (
+            math.prod(self.shape) >= (SMALL_SOLVED_GRID if solved else SMALL_GRID)
+            and max(factors) > 1
+        ):
             misfit = self.misfit.coarsened(factors)
         if misfit is not None:
             misfit = misfit.preconditioned()

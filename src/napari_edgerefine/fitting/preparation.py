@@ -20,12 +20,14 @@ from napari_edgerefine.fitting.data.nuisance import Nuisance
 from napari_edgerefine.fitting.data.response import DetectorResponse, Drift, match_units
 from napari_edgerefine.fitting.data.rings import RingRecord, Rings
 from napari_edgerefine.fitting.data.saturation import Saturation
+from napari_edgerefine.fitting.data.shared_errors import CommonFactor, SharedErrors
 from napari_edgerefine.fitting.data.sharpness import Sharpness
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.sensitivity import noise_gradient
 from napari_edgerefine.memory import estimate_bytes
 from napari_edgerefine.operators.base import LinearOperator, Operator
+from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.problem import Problem
 
 #: Shares of the gradient of pure noise: enough to keep an ill-posed fit in check, and
@@ -85,6 +87,10 @@ def prepare(
         rings = Rings.of(problem.data, problem.mask, gain, where, warily=not reconstructed)
         if rings is not None:
             nuisances += (rings,)
+    shared = None
+    if isinstance(operator, FactoredOperator):
+        shared = operator.errors(problem.data, problem.mask)
+        problem = problem if problem.noise is not None else problem.replace(noise=shared.deviation)
     law = known.noise if known is not None else law
     if law is None and problem.noise is None:
         law = _noise_law(problem, field if reconstructed else None)
@@ -98,12 +104,19 @@ def prepare(
         data[~problem.mask] = 0.0
     if saturated is not None:
         nuisances = (*nuisances, Saturation(torch.from_numpy(saturated).to(where)))
+    noise = _noise(
+        problem, law, data_origin, data_unit, where, operator.grid_error() * reconstructed
+    )
+    if shared is not None:
+        modes = torch.tensor(shared.modes / data_unit, dtype=torch.float32, device=where)
+        noise = SharedErrors(noise.weight.expand(data.shape), modes.flatten(1))
+        nuisances = (*nuisances, CommonFactor())
     low, high = problem.bounds
     misfit = DataFidelity(
         operator,
         units,
         torch.from_numpy(data).to(where),
-        _noise(problem, law, data_origin, data_unit, where, operator.grid_error() * reconstructed),
+        noise,
         (
             -math.inf if low is None else units.inside(low),
             math.inf if high is None else units.inside(high),

@@ -14,6 +14,8 @@ from .diffusion.diffuse_optics import DiffuseOpticsPhysics as DiffuseOpticsPhysi
 from .diffusion.impedance import Impedance as Impedance
 from .diffusion.impedance import ImpedancePhysics as ImpedancePhysics
 from .diffusion.impedance import current_patterns as current_patterns
+from .diffusion.tank.form import TankPhysics as TankPhysics
+from .diffusion.tank.operator import Tank as Tank
 from .diffusion.thermography import Thermography as Thermography
 from .diffusion.thermography import ThermographyPhysics as ThermographyPhysics
 from .function import Function as Function

@@ -63,6 +63,16 @@ def checked_grid(
     return sizes, voxel_spacing(None if spacing is None else np.ravel(spacing).tolist(), ndim)
 
 
+def coarse_grid(
+    shape: Shape, spacing: tuple[float, ...], factors: Shape
+) -> tuple[Shape, tuple[float, ...]] | None:
+    """None unless whole blocks fill the body, whose surface must stay where it is."""
+    if any(size % f or size < 2 * f for size, f in zip(shape, factors, strict=True)):
+        return None
+    sizes = tuple(size // f for size, f in zip(shape, factors, strict=True))
+    return sizes, tuple(step * f for step, f in zip(spacing, factors, strict=True))
+
+
 def positive(value: float, name: str, *, or_zero: bool = False) -> float:
     if not (math.isfinite(value) and (value > 0 or (or_zero and value == 0))):
         wanted = "zero or a positive" if or_zero else "a positive"

@@ -15,6 +15,7 @@ from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.diffusion.diffuse_optics import DiffuseOpticsPhysics
 from napari_edgerefine.operators.diffusion.impedance import ImpedancePhysics
+from napari_edgerefine.operators.diffusion.tank.form import TankPhysics
 from napari_edgerefine.operators.diffusion.thermography import ThermographyPhysics
 from napari_edgerefine.operators.identity import IdentityPhysics
 from napari_edgerefine.operators.physics import Physics, Setting
@@ -29,6 +30,7 @@ BUILT_IN: tuple[type[Physics], ...] = (
     ConePhysics,
     DiffuseOpticsPhysics,
     ImpedancePhysics,
+    TankPhysics,
     PhotoacousticsPhysics,
     ThermographyPhysics,
     IdentityPhysics,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.measures.extent import grown, sample_outline
+from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.refinement.outcome import Outcome
 
@@ -65,6 +66,11 @@ def _widened(mask: Array, steps: int) -> Array:
     for _ in range(steps):
         mask = grown(mask)
     return mask
+
+
+def counted(region: Array | None, problem: Problem) -> Array | None:
+    """Where numbers are taken before any is drawn: a body need not fill its grid."""
+    return problem.operator.body() if isinstance(problem.operator, FactoredOperator) else region
 
 
 def within(outcome: Outcome, region: Array | None) -> Outcome:

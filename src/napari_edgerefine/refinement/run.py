@@ -175,7 +175,7 @@ def _judged_steps(
         candidate.shares.cpu().numpy(),
         candidate.functions.cpu().numpy(),
         before,
-        setup.region,
+        interest.counted(setup.region, setup.problem),
         start_labels=findings.start.cpu().numpy(),
         misfit=findings.misfit.cpu().numpy(),
     )

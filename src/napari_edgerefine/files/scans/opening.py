@@ -21,6 +21,7 @@ _HDF5 = (".h5", ".hdf5", ".hdf")
 # Each module is imported on first use, since its library takes a while to load.
 _READERS = {
     "helsinki": (".mat",),
+    "kuopio": (".mat",),
     "exchange": _HDF5,
     "nexus": (".nxs", ".nx", *_HDF5),
     "nikon": (".xtekct",),
@@ -29,7 +30,8 @@ _READERS = {
 }
 SUFFIXES = tuple(dict.fromkeys(suffix for suffixes in _READERS.values() for suffix in suffixes))
 _NO_GEOMETRY = (
-    "This holds no scan with its geometry: no Helsinki struct, DataExchange or NeXus scan, no "
+    "This holds no scan with its geometry: no Helsinki struct, Kuopio tank, DataExchange or NeXus "
+    "scan, no "
     "Nikon or Bruker file beside its projections, and no tilt series beside its angles. Open it as "
     "an image, and give the physics yourself."
 )
@@ -83,10 +85,7 @@ def loaded(scan: Scan) -> Scan:
         return replace(scan, data=data)
     if not valid.any():
         raise InputError("No entry of the scan is valid. Check its flat and dark fields.")
-    note = (
-        f"{data.size - np.count_nonzero(valid)} entries were masked: they were not finite, or "
-        "their count or their flat field was not above the dark field."
-    )
+    note = f"{data.size - np.count_nonzero(valid)} entries were masked: {scan.why_missing}."
     mask = valid if scan.mask is None else scan.mask
     return replace(scan, data=data, mask=mask, notes=(*scan.notes, note))
 
@@ -109,6 +108,8 @@ def _found(path: Path) -> list[tuple[Any, Path]]:
 def _some_views(scan: Scan, views: slice | Array | None) -> Scan:
     if views is None:
         return scan
+    if "angles" not in scan.attachments:
+        raise InputError("This measurement has no views to choose from. Mask readings instead.")
     count = scan.data.shape[0]
     try:
         chosen: Array = np.arange(count)[views]

@@ -7,8 +7,9 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Region, Shape
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.operators.physics import Physics
 from napari_edgerefine.operators.xray.checks import angle_count_advice
-from napari_edgerefine.operators.xray.form import ParallelPhysics, ScanPhysics
+from napari_edgerefine.operators.xray.form import ParallelPhysics
 from napari_edgerefine.settings import Inputs
 
 
@@ -16,7 +17,10 @@ from napari_edgerefine.settings import Inputs
 class Scan(Inputs):
     """Views with the physics that reads them. The angles, in degrees, are an attachment."""
 
-    physics: ScanPhysics = ParallelPhysics()  # noqa: RUF009 (frozen)
+    physics: Physics = ParallelPhysics()  # noqa: RUF009 (frozen)
+    why_missing: str = (
+        "they were not finite, or their count or their flat field was not above the dark field"
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,15 +13,16 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import enlarge, shrink
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.priors import TotalVariation
-from napari_edgerefine.fitting.solvers import quasi_newton
+from napari_edgerefine.fitting.solvers import gauss_newton, quasi_newton
 from napari_edgerefine.fitting.solvers.descent import Momentum, descend
+from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.progress import Job, Progress, portion, relay
 
 #: Steps per square root of the condition number.
 STEP_FACTOR = 1.7
 FEWEST_STEPS, MOST_STEPS = 40, 300
 #: A grid that starts from a coarser one's answer gets no more than this.
-FINISHING_STEPS = 25
+FINISHING_STEPS, NONLINEAR_FINISHING_STEPS = 25, 45
 
 
 class FISTA:
@@ -114,7 +115,7 @@ def continue_fit(
 ) -> Job[tuple[FISTA | quasi_newton.QuasiNewton, float]]:
     """The problem's own objective, with no knowledge of phases."""
     if objective.nonlinear:
-        return quasi_newton.search_voxels(objective, start, steps, stage)
+        return _nonlinear_fit(objective, start, steps, stage, quasi_newton.SOFTNESS)
 
     def build(level: Objective, field: torch.Tensor, _: FISTA | None) -> FISTA:
         return FISTA(level, field, level.variation(level.tv), level.misfit.bounds)
@@ -124,10 +125,10 @@ def continue_fit(
 
 def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[torch.Tensor]:
     """The smoothest field that explains the data."""
+    if isinstance(objective.misfit.operator, FactoredOperator):
+        return (yield from gauss_newton.smooth_fit(objective, stage))
     if objective.nonlinear:
-        job = quasi_newton.search_voxels(
-            objective, start, step_budget(objective), stage, softness=None
-        )
+        job = _nonlinear_fit(objective, start, step_budget(objective), stage, None)
         return (yield from job)[0].result()
 
     def build(level: Objective, field: torch.Tensor, _: FISTA | None) -> FISTA:
@@ -138,6 +139,34 @@ def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[tor
     start = start - objective.misfit.gradient(start) / objective.lipschitz
     model, _ = yield from coarse_to_fine(objective, start, build, step_budget(objective), stage)
     return model.result()
+
+
+def _nonlinear_fit(
+    objective: Objective, start: torch.Tensor, steps: int, stage: str, softness: float | None
+) -> Job[tuple[quasi_newton.QuasiNewton, float]]:
+    """From coarse to fine. A coarse grid's data are shifted by its own error at the start."""
+    done, misfit = 0.0, objective.misfit
+    if objective.coarser is not None and max(objective.coarser[1]) > 1:
+        coarse, factors = objective.coarser
+        start = start.clamp(*misfit.bounds)
+        before, done = shrink(start, factors), 0.5
+        left = replace(misfit, data=misfit.residual(start)).coarsened(factors)
+        assert left is not None
+        shifted = replace(coarse.misfit, data=coarse.misfit.prediction(before) + left.data)
+        # Averaged data leave open what finer ones would decide, so they get only the first steps.
+        averaged = left.data.shape != misfit.data.shape
+        first = max(steps // 5, 1) if averaged else steps
+        job = _nonlinear_fit(replace(coarse, misfit=shifted), before, first, stage, softness)
+        previous, _ = yield from relay(
+            portion(job, 0.0, done), partial(_enlarged, factors, objective.shape)
+        )
+        if misfit.bounds[0] > 0:
+            start = enlarge(previous.result() / before, factors, objective.shape).mul_(start)
+        else:
+            start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
+        steps = max(steps - first, min(steps, NONLINEAR_FINISHING_STEPS))
+    job = quasi_newton.search_voxels(objective, start, steps, stage, softness=softness)
+    return (yield from portion(job, done, 1.0))
 
 
 def _enlarged(factors: Shape, shape: Shape, progress: Progress) -> Progress:

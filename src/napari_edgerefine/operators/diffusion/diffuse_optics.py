@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import probes
-from napari_edgerefine.operators.base import Operator, Pullback
+from napari_edgerefine.operators.base import Coarse, Operator, Pullback
 from napari_edgerefine.operators.diffusion.cells import Cells
 from napari_edgerefine.operators.diffusion.steady import UniformFactor
 from napari_edgerefine.operators.explicit import AdjointStateOperator, PerDevice
@@ -90,6 +91,15 @@ class DiffuseOptics(AdjointStateOperator):
         sources = probes.checked_points(sources, 3, "sources").reshape(-1, 3)
         detectors = probes.checked_points(detectors, 3, "detectors")
         self.data_shape = (len(sources), *detectors.shape[:-1])
+        self._probes = sources, detectors
+        self._same_medium = partial(
+            DiffuseOptics,
+            absorption=absorption,
+            scattering=scattering,
+            refractive_index=refractive_index,
+            detector_size=detector_size,
+            relative=relative,
+        )
         self._sources = self._source_matrix(sources, 1 / scattering)
         size = probes.positive(detector_size, "detector size", or_zero=True)
         self._detectors = self._detector_matrix(detectors.reshape(-1, 3), size)
@@ -117,6 +127,15 @@ class DiffuseOptics(AdjointStateOperator):
         if sources >= 4:
             return probes.middle_share(sources, 0.1).reshape(-1, *[1] * len(detectors))
         return probes.middle_share(math.prod(detectors), 0.1).reshape(detectors)
+
+    def coarsened(self, factors: Shape) -> Coarse | None:
+        if (grid := probes.coarse_grid(self.shape, self.spacing, factors)) is None:
+            return None
+        shape, spacing = grid
+        shift = np.subtract(spacing, self.spacing) / 2
+        sources, detectors = (points - shift for points in self._probes)
+        coarse = self._same_medium(shape, sources, detectors, spacing=spacing)
+        return Coarse(coarse, (1,) * len(self.data_shape))
 
     def working_bytes(self) -> int:
         return 14 * 8 * self.data_shape[0] * math.prod(self.shape)

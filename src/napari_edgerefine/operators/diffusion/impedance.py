@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -13,7 +14,7 @@ from napari_edgerefine.arrays import Array, Shape, finite_array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import probes
-from napari_edgerefine.operators.base import Operator, Pullback
+from napari_edgerefine.operators.base import Coarse, Operator, Pullback
 from napari_edgerefine.operators.diffusion import outlines
 from napari_edgerefine.operators.diffusion.cells import Cells
 from napari_edgerefine.operators.diffusion.steady import PlaneFactor
@@ -127,7 +128,7 @@ class Impedance(AdjointStateOperator):
         self.background = probes.positive(conductivity, "conductivity")
         self._floor = probes.FLOOR * self.background
         self.natural_bounds = (self._floor, None)
-        currents = _balanced(currents)
+        currents = balanced_currents(currents)
         self.data_shape = currents.shape
         if body not in _OUTLINES:
             raise InputError(f"The body is {body!r}; choose one of {tuple(_OUTLINES)}.")
@@ -148,6 +149,14 @@ class Impedance(AdjointStateOperator):
     def held_out(self) -> Array:
         """A run of electrodes, in every pattern. Reciprocity would give a hidden pattern away."""
         return probes.middle_share(self.data_shape[1], 0.125)
+
+    def coarsened(self, factors: Shape) -> Coarse | None:
+        if (grid := probes.coarse_grid(self.shape, self.spacing, factors)) is None:
+            return None
+        coarse = copy.copy(self)
+        coarse.shape, coarse.spacing = grid
+        coarse._outline, coarse._sheets = self._body(*grid), PerDevice(coarse._wire)
+        return Coarse(coarse, (1, 1))
 
     def working_bytes(self) -> int:
         rows, columns = (max(size, _FINEST_SIDE) for size in self.shape)
@@ -184,7 +193,7 @@ class Impedance(AdjointStateOperator):
         return self._outline.locate(points, tolerance=self._outline.length / 50 + max(self.spacing))
 
 
-def _balanced(currents: ArrayLike) -> Array:
+def balanced_currents(currents: ArrayLike) -> Array:
     table = finite_array(currents, "table of currents").astype(float)
     if table.ndim != 2 or table.shape[1] < 2:
         raise InputError(f"The currents have shape {table.shape}; give (patterns, electrodes).")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
@@ -13,7 +14,7 @@ from napari_edgerefine.arrays import Array, Shape, finite_array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import probes
-from napari_edgerefine.operators.base import Operator, Pullback
+from napari_edgerefine.operators.base import Coarse, Operator, Pullback
 from napari_edgerefine.operators.diffusion.cells import Cells
 from napari_edgerefine.operators.diffusion.transient import BLOCK, Evolution
 from napari_edgerefine.operators.explicit import AdjointStateOperator, PerDevice
@@ -81,6 +82,17 @@ class Thermography(AdjointStateOperator):
         """The last quarter of the frames, which see deepest."""
         count = len(self._times)
         return (np.arange(count) >= count - max(1, count // 4)).reshape(-1, 1, 1)
+
+    def coarsened(self, factors: Shape) -> Coarse | None:
+        if (grid := probes.coarse_grid(self.shape, self.spacing, factors)) is None:
+            return None
+        coarse = copy.copy(self)
+        coarse.shape, coarse.spacing = grid
+        rows, columns = coarse.shape[1:]
+        coarse.data_shape = (len(self._times), rows, columns)
+        coarse._plateau = self._plateau.reshape(rows, factors[1], columns, -1).mean(axis=(1, 3))
+        coarse._plates = PerDevice(coarse._flashed_plate)
+        return Coarse(coarse, (1, *factors[1:]))
 
     def working_bytes(self) -> int:
         return 4 * (8 * BLOCK + 60) * math.prod(self.shape)

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.imaging.counting import count_phases
 from napari_edgerefine.memory import estimate_bytes, require_memory
+from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress
+from napari_edgerefine.refinement.calibration import sides
 from napari_edgerefine.refinement.calibration.arguments import Arguments
 from napari_edgerefine.refinement.calibration.image import image_setup_steps
 from napari_edgerefine.refinement.calibration.inspection import inspect
@@ -64,6 +66,8 @@ def calibrate_steps(
     # Haze hides whole directions, which only a fit within bounds can fill in.
     if spread is not None and not spread.hazy and (known is None or known.appearance is not None):
         setup = yield from image_setup_steps(given)
+    elif given.counts_phases and isinstance(problem.operator, FactoredOperator):
+        setup = replace(given, levels=(yield from sides.levels_steps(given))).set_up()
     else:
         if given.counts_phases:
             given = replace(given, levels=count_phases(start, problem.spacing))

@@ -31,6 +31,8 @@ def notes_on(problem: Problem, calibration: Calibration) -> tuple[Note, ...]:
     instrument, operator = calibration.instrument, problem.operator
     if instrument.noise is not None:
         noise = f"The noise was estimated from the data: {instrument.noise.describe()}."
+    elif problem.noise is None:
+        noise = "The noise, and the errors that entries share, were estimated from the data."
     elif isinstance(problem.noise, float):
         noise = f"The noise was given: σ = {problem.noise:.3g}."
     else:

@@ -10,11 +10,13 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.priors import TotalVariation
 from napari_edgerefine.imaging.survey import Sketch
+from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.options import option
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods.base import Candidate, PhaseMethod, Task, check_indices
 from napari_edgerefine.refinement.methods.level_set import (
     first_functions,
+    inclusions,
     linear,
     nested,
     neural,
@@ -111,6 +113,11 @@ class LevelSet(PhaseMethod):
         return frozenset() if self.representation == "regular" else frozenset({"smoothness"})
 
     def sharpen(self, task: Task) -> Job[Candidate]:
+        if self.takes_sketch and isinstance(task.objective.misfit.operator, FactoredOperator):
+            point = self.render == "point"
+            return inclusions.sharpen(
+                task, self.learned(task), self.smoothness, self.steps, point=point
+            )
         if self.representation == "regular":
             return self._regular(task) if task.sketch is None else self._sketched(task, task.sketch)
         return self._nested(task)

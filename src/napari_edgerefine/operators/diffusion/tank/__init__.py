@@ -1,0 +1,1 @@
+"""Impedance tomography of a round tank, under the complete electrode model."""
