@@ -29,7 +29,7 @@ FEWEST_VIEWS = 12
 DISTRUST = (16.0, 100.0)
 #: At most so many of the longest waves across the detector are left to the object. Rings would
 #: otherwise stand in for faint matter around the axis.
-BROAD_WAVES = 20
+BROAD_WAVES = 6
 
 
 @dataclass(frozen=True)
