@@ -199,7 +199,9 @@ def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator
     if (pieces := evidence.pieces) is None:
         return
     # One piece is the surroundings.
-    count, lost = max(sum(pieces.refined) - 1, 1), sum(pieces.lost)
+    count = max(sum(pieces.refined) - 1, 1)
+    # A threshold breaks a crack into holes, so the loss of one is left to the checks of fit.
+    lost = pieces.lost[0] + max(pieces.lost[1] - 1, 0)
     yield _check(Rule.OBJECT, math.sqrt(evidence.explained / count), OBJECT_SCORE)
     yield _check(Rule.LOST, lost / (count + lost), LOST)
     # Only uniform phases draw a grey shade as a halftone.
