@@ -25,7 +25,7 @@ def test_the_synthetic_cases_beat_the_peer():
 
 
 def test_a_helsinki_scan_from_sixteen_views():
-    ((score, accepted),) = helsinki.runs(np.arange(16) * 45, [helsinki.load("tb")], supported=False)
+    ((score, accepted),) = helsinki.runs(np.arange(16) * 45, [helsinki.load("tb")])
     assert score >= 0.98
     assert accepted
 
