@@ -91,8 +91,8 @@ def _clarity(image: Array, rim: Array, drawing: Drawing, scales: Array) -> Array
     if not (own := rim & (drawing.nearest > 0)).any():
         return np.ones(())
     places = ndimage.distance_transform_edt(~own, return_distances=False, return_indices=True)
-    clarity: Array = steepness[tuple(places)] / (CLEAR * np.median(steepness[own]))
-    return clarity.clip(max=1) ** 2
+    clarity: Array = (steepness[tuple(places)] / (CLEAR * np.median(steepness[own]))) ** 2
+    return clarity.clip(max=1)
 
 
 def _without_new_holes(found: Array, drawn: Array) -> Array:
