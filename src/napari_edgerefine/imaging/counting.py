@@ -6,7 +6,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.noise_law import estimate_noise
 from napari_edgerefine.fitting.data.units import Units
-from napari_edgerefine.imaging.start import choose_start
+from napari_edgerefine.imaging.first_look import choose_start
 
 
 def count_phases(field: Array, spacing: tuple[float, ...]) -> int:

@@ -13,12 +13,14 @@ from napari_edgerefine.fitting.data.noise_law import estimate_noise
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.cut import WienerCut
+from napari_edgerefine.imaging.division import given_start
 from napari_edgerefine.imaging.filters import filled, sample, softened
+from napari_edgerefine.imaging.first_look import choose_start
 from napari_edgerefine.imaging.glow import glow
 from napari_edgerefine.imaging.shading import Shading
 from napari_edgerefine.imaging.specks import touching, without_specks
 from napari_edgerefine.imaging.spectra import Spectra
-from napari_edgerefine.imaging.start import choose_start, given_start, in_voxels
+from napari_edgerefine.imaging.start import in_voxels
 from napari_edgerefine.imaging.texture import texture
 from napari_edgerefine.imaging.widths import BlurFamily
 from napari_edgerefine.progress import Job, Progress

@@ -1,0 +1,86 @@
+"""Choosing how to start on an image: as it is, or without a glow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import slope
+from napari_edgerefine.imaging.division import divided
+from napari_edgerefine.imaging.edges import edge_widths, quietened
+from napari_edgerefine.imaging.filters import sample, softened
+from napari_edgerefine.imaging.glow import EdgeAgreement, glow
+from napari_edgerefine.imaging.start import Start
+
+#: The glow is removed if that raises the outlines' correlation with sharp edges by this much.
+_CLEARLY = 0.05
+#: A glow is looked for if it spans this share of the contrast, and must make the background this
+#: many times as even. It is tried at these multiples of the sharpest edges' width.
+_STRONG, _EVENER = 0.25, 2.5
+_GLOW_SCALES = (2.5, 0.85)
+
+
+def choose_start(
+    image: torch.Tensor,
+    measured: torch.Tensor | None,
+    sides: Sequence[float],
+    noise: float,
+    phases: int | None,
+    *,
+    blur: Sequence[float] | None = None,
+    glows: bool = True,
+) -> tuple[Start, torch.Tensor | None]:
+    """The start and the image's glow, if it has one. Without `phases`, their number is chosen.
+
+    `noise` is the deviation of the white noise, and `blur` the least widths that edges have.
+    """
+    smoothing, soft = quietened(image, sides, noise)
+    edges = tuple(np.maximum(edge_widths(soft, smoothing, sides), blur or 0.0).tolist())
+    best = plain = divided(Start(smoothing, edges, None, False, (), ()), soft, measured, phases)
+    removed, agreement = None, EdgeAgreement(soft, edges)
+    bar = math.nan
+    for scale in _GLOW_SCALES if glows else ():
+        background = glow(image, [scale * edge for edge in edges])
+        low, high = sample(background, measured).quantile(soft.new_tensor([0.01, 0.99])).tolist()
+        if high - low < _STRONG * (plain.values[-1] - plain.values[0]):
+            break
+        flattened = soft - background
+        flat = divided(replace(plain, glow=scale), flattened, measured, phases)
+        labels = (flat.functions(flattened) > 0).sum(0)
+        if not _flattens(soft, flattened, labels, measured, edges):
+            continue
+        if flat.rare and _is_steep(plain, soft):  # Only the texture of a large object was left.
+            continue
+        if math.isnan(bar):
+            bar = agreement((plain.functions(soft) > 0).sum(0)) + _CLEARLY
+        if (score := agreement(labels)) > bar:
+            best, removed, bar = flat, background, score + _CLEARLY
+    return best, removed
+
+
+def _is_steep(start: Start, soft: torch.Tensor) -> bool:
+    """Whether an outline climbs at least a quarter as fast as the sharpest edges would."""
+    outline = (soft - start.cuts[0]).abs() < 0.1 * (contrast := start.values[-1] - start.values[0])
+    steepness = sample(slope(soft, start.edges), outline)
+    return bool(steepness.square().sum() > 0.1 * contrast * steepness.sum())
+
+
+def _flattens(
+    soft: torch.Tensor,
+    flattened: torch.Tensor,
+    labels: torch.Tensor,
+    measured: torch.Tensor | None,
+    edges: Sequence[float],
+) -> bool:
+    """Whether the commonest phase has room between the objects, and is far more even there."""
+    others = labels != sample(labels, measured).mode().values
+    empty = softened(others.float(), [1.5 * edge for edge in edges]) < 0.03
+    if measured is not None:
+        empty &= measured
+    if float(empty.float().mean()) < 0.05:
+        return False
+    return bool(sample(soft, empty).std() > _EVENER * sample(flattened, empty).std())
