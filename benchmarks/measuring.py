@@ -119,8 +119,13 @@ def peers():
 
 def helsinki():
     problem = er.open_problem(reference("data/helsinki/htc2022_ta_full.mat"), slice(0, 720, 8))
-    outcome = er.refine(problem, er.reconstruct(problem), region="sample")
-    print(len(outcome.table(phase=0)["object"]), "holes;", *outcome.report.measured().rows[0][1:3])
+    outcomes = {
+        "back-projection": er.refine_image(cases("fbp_ta.npz")[0]["image"], region="sample"),
+        "90 views": er.refine(problem, er.reconstruct(problem), region="sample"),
+    }
+    for name, outcome in outcomes.items():
+        holes = len(outcome.table(phase=0)["object"])
+        print(f"{name}: {holes} holes;", *outcome.report.measured().rows[0][1:3])
 
 
 def lattice(shape, counts, radius):

@@ -43,7 +43,12 @@ def _images(scenes, random):
         return ndimage.gaussian_filter(truth, sigma) + random.normal(0, noise, truth.shape)
 
     def case(name, image, truth=discs, sigma=2.0, **arrays):
-        return name, truth, {"kind": "blur", "psf": "gaussian", "sigma": sigma}, Inputs(image, **arrays)
+        return (
+            name,
+            truth,
+            {"kind": "blur", "psf": "gaussian", "sigma": sigma},
+            Inputs(image, **arrays),
+        )
 
     grain, hot = ndimage.gaussian_filter(random.normal(size=discs.shape), 1.2), blurred(discs)
     hot[45, 33] = 50
