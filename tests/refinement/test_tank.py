@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.io import loadmat, savemat
 from typer.testing import CliRunner
 
 from napari_edgerefine import InputError, Problem, open_problem, reconstruct, refine
 from napari_edgerefine.cli import app
 from napari_edgerefine.files.saved.runs import load_run
+from napari_edgerefine.reconstruction.smooth import flat_objective
+from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap
 
 
 def refined(problem):
@@ -27,6 +30,12 @@ def test_the_sides_that_hold_objects_are_found(tank_file, contrasts):
     np.testing.assert_allclose(outcome.report.phase_values, expected, atol=0.12)
     for phase, value in enumerate(expected):
         assert dice(outcome.labels == phase, np.isclose(truth, value)) > 0.85
+
+
+def test_noise_at_the_wall_is_no_misfit(tank_file):
+    objective = flat_objective(open_problem(tank_file(0, 0)[0], size=64), "cpu")
+    noise = torch.randn(objective.misfit.data.shape, generator=torch.Generator().manual_seed(1))
+    assert MisfitMap(objective, objective.anchor, noise).scores.abs().max() < 6
 
 
 def test_water_alone_is_refused(tank_file):

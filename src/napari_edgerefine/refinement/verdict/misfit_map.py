@@ -9,12 +9,14 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import neighbours, smoothed, white_noise
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.imaging.filters import local_maximum
+from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.refinement.verdict.evidence import Zones
 
 #: In voxels: a misfit this near an edge is put down to the edge.
 EDGE_REACH = 2
 #: A ramp filter leaves mostly fine noise, which this much smoothing removes.
 _PASSES = 2
+_DRAWS = 16
 
 
 def borders(labels: torch.Tensor) -> torch.Tensor:
@@ -46,18 +48,23 @@ class MisfitMap:
             filtered = misfit.noise.whiten_adjoint(misfit.preconditioner(entries))
             return smoothed(pullback(filtered), _PASSES)
 
-        self._deviation = objective.noise_gradient
+        self._deviation: torch.Tensor | float = objective.noise_gradient or 1.0
         if misfit.preconditioner is not None:
             noise = back(white_noise(whitened.shape, whitened.device))
-            self._deviation = math.sqrt(float(noise.square_().mean()))
-        self.scores = back(whitened).div_(self._deviation or 1.0)
+            self._deviation = math.sqrt(float(noise.square_().mean())) or 1.0
+        elif isinstance(misfit.operator, FactoredOperator):
+            # Voxels at its sensors are seen hundreds of times as well as the others.
+            draws = white_noise((_DRAWS, *whitened.shape), whitened.device)
+            variances = torch.stack([back(draw) for draw in draws]).square_().mean(dim=0)
+            self._deviation = variances.sqrt_().clamp_(min=self._deviation)
+        self.scores = back(whitened).div_(self._deviation)
 
     def response(self, change: torch.Tensor) -> torch.Tensor:
         """By how much the scores fall when `change` is added to the field."""
         product = self._misfit.gauss_newton(self._field)(change)
         if self._misfit.preconditioner is not None:
             product = smoothed(product, _PASSES)
-        return product.div_(self._deviation or 1.0)
+        return product.div_(self._deviation)
 
     def zones(
         self, labels: torch.Tensor, rim: torch.Tensor, phases: int, voxels: Region, entries: Region
