@@ -227,3 +227,12 @@ def test_a_right_width_stands_on_walls_thinner_than_the_blur():
     outcome = under(image, 2.0)
     assert widths(outcome) == (2.0, 2.0)
     assert outcome.shares[1].sum() == pytest.approx(scene.truth.sum(), rel=0.15)
+
+
+def test_a_mostly_masked_image_is_drawn_as_it_would_be_alone():
+    truth = samples.scene("three_phases", (140, 140), size=14).truth.clip(0.25)
+    image = seen(truth, 1.2, 0) + 0.04 * noise(truth.shape, 0.8)
+    part, masked = np.s_[35:105, 35:105], np.full(image.shape, np.nan)
+    masked[part] = image[part]
+    alone, within = (refine_image(each, levels=2) for each in (image[part], masked))
+    assert np.mean(alone.labels == within.labels[part]) > 0.96

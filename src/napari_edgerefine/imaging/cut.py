@@ -111,14 +111,16 @@ class WienerCut:
         self, look: Appearance, drawing: torch.Tensor, transfer: torch.Tensor, blurred: torch.Tensor
     ) -> Appearance:
         """The spectra as they are near the edges, however little of the field those take up."""
-        near = sample(blurred)
+        near = sample(blurred, self.measured)
         near = (near * (1 - near)).clamp_(0, 0.02).add_(1e-9)
         share = float(near.mean()) / 0.02
-        squares = sample(self.levelled - self.predicted).square_().add_(1e-12)
-        noise = self.spectra.power(self._modes - transfer * drawing)
+        squares = sample(self.levelled - self.predicted, self.measured).square_().add_(1e-12)
+        # Where nothing was measured, there is no residual and the drawing is a smooth guess.
+        seen = 1.0 if self.measured is None else float(self.measured.float().mean())
+        noise = self.spectra.power(self._modes - transfer * drawing) / seen
         noise *= float(near @ squares / (near.mean() * squares.sum()))
         noise = noise.clip(max(look.white / look.contrast, 1e-3) ** 2)
-        signal = self.spectra.power(drawing) / share
+        signal = self.spectra.power(drawing) / (share * seen)
         return replace(look, noise=tuple(noise.tolist()), signal=tuple(signal.tolist()))
 
     def _filtered(
@@ -144,7 +146,7 @@ class WienerCut:
         edges = [max(0.7 * width, 0.8) for width in look.widths]
         functions = plateaus.level_functions(self.estimate, look.steps, cuts, edges)
         for function in functions:
-            without_specks(function, look.widths)
+            without_specks(function, look.widths, self.measured)
         return functions
 
 

@@ -56,7 +56,7 @@ def divided(
         low = min(max(clear, floor + FAINTEST * (float(values[values > low].mean()) - floor)), cut)
     uneven = replace(even, unequal=True, cuts=(low,))
     mask = uneven.functions(soft)[0] > 0
-    top = _brightness_if_unequal(soft, mask, floor, edges)
+    top = _brightness_if_unequal(soft, mask, measured, floor, edges)
     return even if top is None else replace(uneven, values=(floor, top))
 
 
@@ -83,11 +83,16 @@ def _rare_phase(
 
 
 def _brightness_if_unequal(
-    soft: torch.Tensor, mask: torch.Tensor, floor: float, edges: Sequence[float]
+    soft: torch.Tensor,
+    mask: torch.Tensor,
+    measured: torch.Tensor | None,
+    floor: float,
+    edges: Sequence[float],
 ) -> float | None:
     """The typical value of scattered bright objects, if theirs differ."""
-    if float(mask.float().mean()) > 0.5:
+    if float(sample(mask, measured).float().mean()) > 0.5:
         return None
+    mask = mask if measured is None else mask & measured
     # Only well inside an object does the image reach its value.
     ids, _ = pieces(~local_maximum(~mask, [1.5 * edge for edge in edges]))
     ids *= (np.bincount(ids.ravel()) >= ids.ndim**ids.ndim)[ids]
@@ -106,11 +111,17 @@ def _brightness_if_unequal(
     return floor + float(np.median(heights)) if unequal else None
 
 
-def given_start(start: Start, soft: torch.Tensor, labels: torch.Tensor) -> Start:
+def given_start(
+    start: Start, soft: torch.Tensor, labels: torch.Tensor, measured: torch.Tensor | None
+) -> Start:
     """A start for phases that the user has marked, with the values that the image has there."""
     values = tuple(float(sample(soft, labels == n).median()) for n in range(int(labels.max()) + 1))
     edges = start.edges
-    top = _brightness_if_unequal(soft, labels > 0, values[0], edges) if len(values) == 2 else None
+    top = (
+        _brightness_if_unequal(soft, labels > 0, measured, values[0], edges)
+        if len(values) == 2
+        else None
+    )
     cuts = tuple((low + high) / 2 for low, high in pairwise(values))
     if top is not None:
         values, cuts = (values[0], top), (values[0],)

@@ -41,10 +41,10 @@ def choose_start(
     smoothing, soft = quietened(image, sides, noise)
     edges = tuple(np.maximum(edge_widths(soft, smoothing, sides), blur or 0.0).tolist())
     best = plain = divided(Start(smoothing, edges, None, False, (), ()), soft, measured, phases)
-    removed, agreement = None, EdgeAgreement(soft, edges)
+    removed, agreement = None, EdgeAgreement(soft, measured, edges)
     bar = math.nan
     for scale in _GLOW_SCALES if glows else ():
-        background = glow(image, [scale * edge for edge in edges])
+        background = glow(image, measured, [scale * edge for edge in edges])
         low, high = sample(background, measured).quantile(soft.new_tensor([0.01, 0.99])).tolist()
         if high - low < _STRONG * (plain.values[-1] - plain.values[0]):
             break
@@ -81,6 +81,6 @@ def _flattens(
     empty = softened(others.float(), [1.5 * edge for edge in edges]) < 0.03
     if measured is not None:
         empty &= measured
-    if float(empty.float().mean()) < 0.05:
+    if int(empty.sum()) < 0.05 * (empty.numel() if measured is None else int(measured.sum())):
         return False
     return bool(sample(soft, empty).std() > _EVENER * sample(flattened, empty).std())

@@ -19,12 +19,16 @@ STEADY, BROAD = 2.6, 16.0
 _ROUNDS = 4
 
 
-def glow(image: torch.Tensor, edges: Sequence[float]) -> torch.Tensor:
+def glow(
+    image: torch.Tensor, measured: torch.Tensor | None, edges: Sequence[float]
+) -> torch.Tensor:
     """The smooth part of an image whose sharpest edges are `edges` voxels wide."""
     factors = binning(image.shape, edges)
     coarse = shrink(image, factors)
     widths = [edge / factor for edge, factor in zip(edges, factors, strict=True)]
-    steady = _integrated(_steady_slopes(coarse, [STEADY * width for width in widths]))
+    steady = _integrated(
+        _steady_slopes(coarse, _binned(measured, factors), [STEADY * width for width in widths])
+    )
     # Slopes that were read wrongly add up over long distances; the floor of the rest shows where.
     rest, reaches = softened(coarse - steady, widths), [BROAD * width for width in widths]
     floor = local_maximum(-local_maximum(-rest, reaches), reaches)
@@ -34,20 +38,23 @@ def glow(image: torch.Tensor, edges: Sequence[float]) -> torch.Tensor:
 class EdgeAgreement:
     """The correlation of outlines with an image's sharp edges, of which faint ones count too."""
 
-    def __init__(self, image: torch.Tensor, edges: Sequence[float]) -> None:
+    def __init__(
+        self, image: torch.Tensor, measured: torch.Tensor | None, edges: Sequence[float]
+    ) -> None:
         self._image, self._factors = image, binning(image.shape, edges)
+        self._measured = _binned(measured, self._factors)
         self._widths = np.divide(edges, self._factors)
 
     def __call__(self, labels: torch.Tensor) -> float:
         drawing = softened(shrink(labels.float(), self._factors), list(1.4 * self._widths))
-        outlines = sample(slope(drawing, tuple(self._widths)))
+        outlines = sample(slope(drawing, tuple(self._widths)), self._measured)
         return float(torch.corrcoef(torch.stack([self._edges, outlines]))[0, 1].nan_to_num())
 
     @cached_property
     def _edges(self) -> torch.Tensor:
         fine = softened(shrink(self._image, self._factors), list(0.8 * self._widths))
         detail = fine - softened(fine, list(2 * self._widths))
-        squares = sample(slope(detail, tuple(self._widths))).square()
+        squares = sample(slope(detail, tuple(self._widths)), self._measured).square()
         return squares / (squares + 4 * squares.median() + 1e-12)
 
 
@@ -57,13 +64,22 @@ def binning(shape: Sequence[int], edges: Sequence[float]) -> tuple[int, ...]:
     return tuple(max(min(int(edge / 0.7), size // 24), 1) for edge, size in pairs)
 
 
-def _steady_slopes(image: torch.Tensor, widths: Sequence[float]) -> list[torch.Tensor]:
+def _binned(measured: torch.Tensor | None, factors: tuple[int, ...]) -> torch.Tensor | None:
+    if measured is None:
+        return None
+    shares = shrink(measured.float(), factors)
+    return shares >= 0.75 * shares.max()
+
+
+def _steady_slopes(
+    image: torch.Tensor, measured: torch.Tensor | None, widths: Sequence[float]
+) -> list[torch.Tensor]:
     """A robust local mean of the gradient, which edges are too narrow to sway."""
     slopes = [image.diff(dim=axis, append=image.narrow(axis, -1, 1)) for axis in range(image.ndim)]
     steady = [torch.zeros_like(image)] * image.ndim
     for _ in range(_ROUNDS):
         misses = reduce(torch.add, ((a - b).square_() for a, b in zip(slopes, steady, strict=True)))
-        usual = 4 * sample(misses).median() + 1e-8
+        usual = 4 * sample(misses, measured).median() + 1e-8
         weights = softened(misses, (0.7,) * image.ndim).div_(usual).add_(1).reciprocal_()
         steady = [local_mean(each, weights, widths, 1e-12) for each in slopes]
     return steady

@@ -20,7 +20,9 @@ def pieces(mask: torch.Tensor) -> tuple[Array, int]:
     return ids, count
 
 
-def without_specks(function: torch.Tensor, widths: Sequence[float]) -> torch.Tensor:
+def without_specks(
+    function: torch.Tensor, widths: Sequence[float], measured: torch.Tensor | None = None
+) -> torch.Tensor:
     """A level function without the pieces, of either sign, that do not stand out from their host.
 
     The function's errors go together over cells a few `widths` of the blur across. A piece stays if
@@ -31,7 +33,7 @@ def without_specks(function: torch.Tensor, widths: Sequence[float]) -> torch.Ten
     cells = max(function.numel() / cell, 10)
     strictest, doubted = math.sqrt(2 * math.log(cells)), []
     for sign in (1, -1):
-        host = sample(function) * sign
+        host = sample(function, measured) * sign
         if len(host := host[host < 0]) < 10:
             continue
         # Edges lie on one side of the host's level only, so the other side shows its scatter.

@@ -176,7 +176,7 @@ def _first_look(
     if known is not None:
         scale = known.start.glow
         return known, None if scale is None else glow(
-            image, [scale * edge for edge in known.start.edges]
+            image, measured, [scale * edge for edge in known.start.edges]
         )
     law = estimate_noise(picture.image, picture.measured)
     white = law.at(units.origin + units.scale) / units.scale
@@ -186,7 +186,7 @@ def _first_look(
     )
     if marked is not None:
         soft = softened(image, in_voxels(start.smoothing, picture.sides))
-        start = given_start(start, soft, marked)
+        start = given_start(start, soft, marked, measured)
     extent = float(np.prod(np.multiply(image.shape, picture.sides)) ** (1 / image.ndim))
     widths = picture.widths or start.edges
     broad = max(extent / 8, 8 * float(np.multiply(start.edges, picture.sides).min()))

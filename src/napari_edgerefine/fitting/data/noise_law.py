@@ -87,7 +87,7 @@ def _counting_law(measured: Array, details: Array, spread: float) -> NoiseLaw | 
     """The law of counts that are mostly a few. Robust estimates take those for outliers."""
     values = _thinned(measured).astype(float)
     levels = np.unique(values)
-    if not 3 <= levels.size <= 8 * FEW_COUNTS:
+    if not 3 <= levels.size <= 8 * FEW_COUNTS or np.isnan(details).all():
         return None
     quantum, mean = float(np.diff(levels).min()), float(values.mean() - levels[0])
     gain = float(np.nanmean(np.square(details))) * spread**2 / mean
