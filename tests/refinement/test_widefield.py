@@ -50,7 +50,8 @@ def test_the_verdict_does_not_call_a_poor_fit_an_explanation():
     report = refine(stack, reconstruct(stack), method, acceptance=acceptance).report
     assert report.accepted
     assert report.evidence.control.chi > 2
-    assert "both miss the data" in report.verdict
+    assert "above the noise" in report.verdict
+    assert "explain" not in report.verdict
 
 
 def test_the_dark_level_is_reported_and_gives_way_to_a_given_value():

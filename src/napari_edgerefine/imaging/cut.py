@@ -21,7 +21,7 @@ from napari_edgerefine.imaging import plateaus
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.filters import sample
 from napari_edgerefine.imaging.shading import Shading
-from napari_edgerefine.imaging.specks import without_specks
+from napari_edgerefine.imaging.specks import without_debris, without_specks
 from napari_edgerefine.imaging.spectra import WAVENUMBERS, Spectra
 from napari_edgerefine.imaging.widths import BlurFamily
 
@@ -147,6 +147,8 @@ class WienerCut:
         functions = plateaus.level_functions(self.estimate, look.steps, cuts, edges)
         for function in functions:
             without_specks(function, look.widths, self.measured)
+        if look.start.unequal and not look.start.marked:
+            without_debris(functions[0], self.levelled * self.shading.gain)
         return functions
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import enlarge, neighbours, shrink
+from napari_edgerefine.fitting.grids import block_sums, neighbours
 
 #: Statistics of a field are taken from about this many of its voxels.
 SAMPLE = 40_000
@@ -14,17 +14,16 @@ SAMPLE = 40_000
 
 def softened(values: torch.Tensor, widths: Sequence[float]) -> torch.Tensor:
     """Nearly a Gaussian filter. Wide ones run on a coarser grid."""
-    coarse, factors = _coarsely_softened(values, widths)
-    return _restored(coarse, factors, values.shape)
+    return restored(_coarsely_softened(values, widths), values.shape)
 
 
 def local_mean(
     values: torch.Tensor, weights: torch.Tensor, widths: Sequence[float], doubt: float
 ) -> torch.Tensor:
     """The weighted mean around each voxel. It falls to zero where the weights are below `doubt`."""
-    total, factors = _coarsely_softened(values * weights, widths)
-    mass, _ = _coarsely_softened(weights, widths)
-    return _restored(total.div_(mass.add_(doubt)), factors, values.shape)
+    total = _coarsely_softened(values * weights, widths)
+    mass = _coarsely_softened(weights, widths)
+    return restored(total.div_(mass.hypot_(mass.new_tensor(doubt))), values.shape)
 
 
 def filled(values: torch.Tensor, known: torch.Tensor | None) -> torch.Tensor:
@@ -54,6 +53,29 @@ def local_maximum(values: torch.Tensor, reaches: Sequence[float]) -> torch.Tenso
     return values
 
 
+def binned(values: torch.Tensor, factors: Shape) -> torch.Tensor:
+    """A copy with means over about `factors` voxels. Even bins commute with flips."""
+    for axis, (size, factor) in enumerate(zip(values.shape, factors, strict=True)):
+        if size % factor:
+            bounds = torch.linspace(0, size, -(-size // factor) + 1, device=values.device)
+            below = (bounds[:, None] - torch.arange(size, device=values.device)).clamp_(0, 1)
+            means = below.diff(dim=0) * ((len(bounds) - 1) / size)
+            values = torch.tensordot(means, values, ([1], [axis])).movedim(0, axis)
+        else:
+            own = tuple(factor if other == axis else 1 for other in range(values.ndim))
+            values = block_sums(values, own) / factor if factor > 1 else values
+    return values.clone(memory_format=torch.contiguous_format)
+
+
+def restored(coarse: torch.Tensor, shape: Shape) -> torch.Tensor:
+    """Linear interpolation back onto the grid that was `binned`."""
+    if coarse.shape == shape:
+        return coarse
+    mode = "bilinear" if coarse.ndim == 2 else "trilinear"
+    fine: torch.Tensor = torch.nn.functional.interpolate(coarse[None, None], shape, mode=mode)
+    return fine[0, 0]
+
+
 def sample(values: torch.Tensor, where: torch.Tensor | None = None) -> torch.Tensor:
     """Evenly spread entries of a field, or of the part `where` it is True."""
     flat = values.flatten() if where is None else values[where]
@@ -66,12 +88,12 @@ def centre_and_scatter(values: torch.Tensor) -> tuple[float, float]:
     return float(centre), 1.4826 * float((values - centre).abs().median())
 
 
-def _coarsely_softened(values: torch.Tensor, widths: Sequence[float]) -> tuple[torch.Tensor, Shape]:
+def _coarsely_softened(values: torch.Tensor, widths: Sequence[float]) -> torch.Tensor:
     factors = tuple(
         max(min(int(width / 1.1), size // 3), 1)
         for width, size in zip(widths, values.shape, strict=True)
     )
-    values = shrink(values, factors)
+    values = binned(values, factors)
     for axis, (width, factor) in enumerate(zip(widths, factors, strict=True)):
         # Block means and interpolation have spread the values by a quarter of a squared block.
         variance = min(width / factor, values.shape[axis]) ** 2 - 0.25 * (factor > 1)
@@ -81,8 +103,4 @@ def _coarsely_softened(values: torch.Tensor, widths: Sequence[float]) -> tuple[t
             before.add_(change, alpha=rate)
             after.sub_(change, alpha=rate)
             variance -= 0.5
-    return values, factors
-
-
-def _restored(coarse: torch.Tensor, factors: Shape, shape: Shape) -> torch.Tensor:
-    return coarse if max(factors) == 1 else enlarge(coarse, factors, shape)
+    return values

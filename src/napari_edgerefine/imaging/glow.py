@@ -9,8 +9,15 @@ from functools import cached_property, reduce
 import numpy as np
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import enlarge, shrink, slope
-from napari_edgerefine.imaging.filters import local_maximum, local_mean, sample, softened
+from napari_edgerefine.fitting.grids import slope
+from napari_edgerefine.imaging.filters import (
+    binned,
+    local_maximum,
+    local_mean,
+    restored,
+    sample,
+    softened,
+)
 from napari_edgerefine.imaging.spectra import Spectra
 
 #: In widths of the sharpest edges: a slope that holds over this distance is no edge, and a plateau
@@ -24,15 +31,17 @@ def glow(
 ) -> torch.Tensor:
     """The smooth part of an image whose sharpest edges are `edges` voxels wide."""
     factors = binning(image.shape, edges)
-    coarse = shrink(image, factors)
+    coarse = binned(image, factors)
     widths = [edge / factor for edge, factor in zip(edges, factors, strict=True)]
     steady = _integrated(
-        _steady_slopes(coarse, _binned(measured, factors), [STEADY * width for width in widths])
+        _steady_slopes(
+            coarse, _coarse_mask(measured, factors), [STEADY * width for width in widths]
+        )
     )
     # Slopes that were read wrongly add up over long distances; the floor of the rest shows where.
     rest, reaches = softened(coarse - steady, widths), [BROAD * width for width in widths]
     floor = local_maximum(-local_maximum(-rest, reaches), reaches)
-    return enlarge(steady.add_(softened(floor, [r / 4 for r in reaches])), factors, image.shape)
+    return restored(steady.add_(softened(floor, [r / 4 for r in reaches])), image.shape)
 
 
 class EdgeAgreement:
@@ -42,17 +51,17 @@ class EdgeAgreement:
         self, image: torch.Tensor, measured: torch.Tensor | None, edges: Sequence[float]
     ) -> None:
         self._image, self._factors = image, binning(image.shape, edges)
-        self._measured = _binned(measured, self._factors)
+        self._measured = _coarse_mask(measured, self._factors)
         self._widths = np.divide(edges, self._factors)
 
     def __call__(self, labels: torch.Tensor) -> float:
-        drawing = softened(shrink(labels.float(), self._factors), list(1.4 * self._widths))
+        drawing = softened(binned(labels.float(), self._factors), list(1.4 * self._widths))
         outlines = sample(slope(drawing, tuple(self._widths)), self._measured)
         return float(torch.corrcoef(torch.stack([self._edges, outlines]))[0, 1].nan_to_num())
 
     @cached_property
     def _edges(self) -> torch.Tensor:
-        fine = softened(shrink(self._image, self._factors), list(0.8 * self._widths))
+        fine = softened(binned(self._image, self._factors), list(0.8 * self._widths))
         detail = fine - softened(fine, list(2 * self._widths))
         squares = sample(slope(detail, tuple(self._widths)), self._measured).square()
         return squares / (squares + 4 * squares.median() + 1e-12)
@@ -64,10 +73,10 @@ def binning(shape: Sequence[int], edges: Sequence[float]) -> tuple[int, ...]:
     return tuple(max(min(int(edge / 0.7), size // 24), 1) for edge, size in pairs)
 
 
-def _binned(measured: torch.Tensor | None, factors: tuple[int, ...]) -> torch.Tensor | None:
+def _coarse_mask(measured: torch.Tensor | None, factors: tuple[int, ...]) -> torch.Tensor | None:
     if measured is None:
         return None
-    shares = shrink(measured.float(), factors)
+    shares = binned(measured.float(), factors)
     return shares >= 0.75 * shares.max()
 
 
@@ -75,7 +84,10 @@ def _steady_slopes(
     image: torch.Tensor, measured: torch.Tensor | None, widths: Sequence[float]
 ) -> list[torch.Tensor]:
     """A robust local mean of the gradient, which edges are too narrow to sway."""
-    slopes = [image.diff(dim=axis, append=image.narrow(axis, -1, 1)) for axis in range(image.ndim)]
+    slopes = [
+        torch.gradient(image, dim=axis)[0] if size > 1 else torch.zeros_like(image)
+        for axis, size in enumerate(image.shape)
+    ]
     steady = [torch.zeros_like(image)] * image.ndim
     for _ in range(_ROUNDS):
         misses = reduce(torch.add, ((a - b).square_() for a, b in zip(slopes, steady, strict=True)))
@@ -86,13 +98,14 @@ def _steady_slopes(
 
 
 def _integrated(slopes: list[torch.Tensor]) -> torch.Tensor:
-    """The field whose forward differences are nearest to `slopes`, by Poisson's equation."""
+    """The field whose gradient is nearest to `slopes`, by Poisson's equation."""
     divergence = torch.zeros_like(slopes[0])
     laplacian = divergence.new_zeros(())
     for axis, each in enumerate(slopes):
         size = each.shape[axis]
-        each.narrow(axis, -1, 1).zero_()
-        divergence += each - each.roll(1, axis)
+        faces = each.lerp(each.roll(-1, axis), 0.5)
+        faces.narrow(axis, -1, 1).zero_()
+        divergence += faces - faces.roll(1, axis)
         turns = torch.arange(size, device=each.device) * (math.pi / 2 / size)
         laplacian = laplacian[..., None] - 4 * turns.sin().square()
     laplacian.view(-1)[0] = 1.0

@@ -11,6 +11,9 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.imaging.filters import local_mean, sample
 
+#: Debris has less than these shares of the typical object's size and height.
+_SMALL, _FAINT = 0.15, 0.6
+
 
 def pieces(mask: torch.Tensor) -> tuple[Array, int]:
     """An id for each connected piece of a mask, and their number."""
@@ -67,6 +70,25 @@ def _prominences(
     np.maximum.at(peaks, members, values)
     pooled = np.bincount(members, values, count + 1) / np.sqrt(sizes * cell)
     return inside, members, np.maximum(peaks, pooled)
+
+
+def without_debris(function: torch.Tensor, heights: torch.Tensor) -> None:
+    """Remove pieces that are far smaller than the typical object, and neither as bright as it nor,
+    if they are holes, as dark as the background. Works in place."""
+    small = bright = 0.0
+    for sign in (1, -1):
+        ids, count = pieces(function * sign > 0)
+        inside = np.flatnonzero(ids)
+        if not count:
+            return
+        members = ids.ravel()[inside]
+        sizes = np.bincount(members).clip(1)
+        means = np.bincount(members, heights.cpu().numpy().ravel()[inside]) / sizes
+        if sign > 0:
+            small, bright = _SMALL * np.median(sizes[members]), np.median(means[members])
+        doubtful = means < _FAINT * bright if sign > 0 else means > (1 - _FAINT) / 2 * bright
+        debris = torch.from_numpy(inside[((sizes < small) & doubtful)[members]])
+        function.view(-1)[debris.to(function.device)] = -0.25 * sign
 
 
 def touching(mask: torch.Tensor, seeds: torch.Tensor) -> torch.Tensor:

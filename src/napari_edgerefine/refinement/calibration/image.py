@@ -45,7 +45,7 @@ def image_setup_steps(given: Arguments) -> Job[Setup]:
         setup = yield from portion(plain.setup_steps(given, look, picture.widths), 0.4, 1.0)
         if sketch is None:
             return setup
-        candidate = yield from portion(setup.sharpened(given.method), 0.6, 1.0)
+        candidate = yield from portion(setup.sharpened(given.method.pilot()), 0.6, 1.0)
         if plain.suffices(setup, candidate, sketch, blind=picture.widths is None):
             return setup
     setup = levelled(given.blurred_by(look.widths).set_up(), sketch)

@@ -56,7 +56,7 @@ def _with_checked_width(given: Arguments, surveyed: tuple[float, ...]) -> Job[Se
     setup keeps that refinement for the next stage.
     """
     setup, widths = given.set_up(), given.problem.operator.parameters()["sigma"]
-    chi, excess = yield from portion(_first_fit(setup, given.method), 0.0, 0.8)
+    chi, excess = yield from portion(_first_fit(setup, given.method.pilot()), 0.0, 0.8)
     count = setup.task.objective.misfit.count
     fits = excess <= noise_excess(count, given.acceptance, noise_given=setup.noise is None)
     if (fits and agree(surveyed, widths)) or min(widths) < psf_width.NARROWEST:
@@ -71,8 +71,10 @@ def _with_checked_width(given: Arguments, surveyed: tuple[float, ...]) -> Job[Se
         start = smooth_start_steps(given.problem, given.device)
         given = replace(given, smooth=(yield from portion(start, 0.9, 0.9, shown=False)))
     other = given.set_up()
-    other_chi, _ = yield from portion(_first_fit(other, given.method), 0.9, 1.0, shown=False)
-    rim = int(_rim(setup, (yield from setup.sharpened(given.method))).sum())
+    other_chi, _ = yield from portion(
+        _first_fit(other, given.method.pilot()), 0.9, 1.0, shown=False
+    )
+    rim = int(_rim(setup, (yield from setup.sharpened(given.method.pilot()))).sum())
     if count * (chi**2 / other_chi**2 - 1) < psf_width.DECISIVE + PRIOR_BIAS * rim:
         return setup
     return replace(other, notes=psf_width.blur_notes(other.problem, widths))

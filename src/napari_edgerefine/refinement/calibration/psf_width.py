@@ -51,6 +51,9 @@ def fit_gaussian_width_steps(
     part = picture.cropped(busiest(picture, SURVEYED))
     look = (yield from portion(survey_steps(part, torch.device("cpu")), 0, 0.3, STAGE)).appearance
     widths = look.widths
+    if not look.uniform:  # Under a known blur, thin phases may pass for uniform too.
+        second = survey_steps(replace(part, widths=widths), torch.device("cpu"))
+        look = (yield from portion(second, 0.3, 0.3, STAGE)).appearance
     if look.uniform:
         boundary: Boundary = "zero" if spread.darkens else "reflect"
         blur = Blur.gaussian(problem.shape, widths, boundary=boundary)

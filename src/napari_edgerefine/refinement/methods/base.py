@@ -135,6 +135,10 @@ class Method(Options, ABC):
         names = (entry.name for entry in fields(self) if entry.name not in self.unused())
         return {name: np.asarray(getattr(self, name)).tolist() for name in names}
 
+    def pilot(self) -> Method:
+        """What to try a model with. A prior that the user has stiffened would fault any model."""
+        return self
+
     def budget(self, task: Task) -> int:
         return self.steps or step_budget(task.objective)
 

@@ -73,7 +73,9 @@ class Examiner:
 
     def grey_levels(self, smooth: Array) -> tuple[float, ...]:
         """The phases that the busiest part of the start shows, whatever number was asked for."""
-        spacing = self.setup.problem.spacing
+        spacing, sketch = self.setup.problem.spacing, self.setup.task.sketch
+        if sketch is not None and sketch.appearance.start.glow is not None:
+            return ()  # A glow has plateaus of its own.
         picture = Picture(smooth.astype(np.float64), self.setup.region, spacing)
         part = picture.cropped(busiest(picture, GLANCE[smooth.ndim]))
         if part.measured is not None and not part.measured.all():

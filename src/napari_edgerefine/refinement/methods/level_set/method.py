@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from napari_edgerefine.deferred import torch
@@ -108,6 +108,9 @@ class LevelSet(PhaseMethod):
     @property
     def takes_sketch(self) -> bool:
         return self.representation == "regular" and not self.free_phases
+
+    def pilot(self) -> LevelSet:
+        return replace(self, smoothness=1.0, perimeter="auto")
 
     def unused(self) -> frozenset[str]:
         return frozenset() if self.representation == "regular" else frozenset({"smoothness"})
