@@ -60,7 +60,7 @@ def binned(values: torch.Tensor, factors: Shape) -> torch.Tensor:
             bounds = torch.linspace(0, size, -(-size // factor) + 1, device=values.device)
             below = (bounds[:, None] - torch.arange(size, device=values.device)).clamp_(0, 1)
             means = below.diff(dim=0) * ((len(bounds) - 1) / size)
-            values = torch.tensordot(means, values, ([1], [axis])).movedim(0, axis)
+            values = torch.tensordot(means.to(values), values, ([1], [axis])).movedim(0, axis)
         else:
             own = tuple(factor if other == axis else 1 for other in range(values.ndim))
             values = block_sums(values, own) / factor if factor > 1 else values

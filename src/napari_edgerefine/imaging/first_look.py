@@ -58,7 +58,7 @@ def choose_start(
         if math.isnan(bar):
             bar = agreement((plain.functions(soft) > 0).sum(0)) + _CLEARLY
         if (score := agreement(labels)) > bar:
-            best, removed, bar = flat, background, score + _CLEARLY
+            best, removed, bar = flat, background, score
     return best, removed
 
 

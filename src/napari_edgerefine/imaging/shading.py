@@ -11,11 +11,11 @@ from napari_edgerefine.imaging.filters import local_mean, sample
 from napari_edgerefine.imaging.start import FAINTEST, in_voxels
 
 #: In widths of the blur: how far around an edge the background and an unequal object are read.
-REACHES = (4.0, 1.5)
+REACHES = (6.0, 1.5)
 #: The drift, over the contrast, that thin parts and misplaced edges feign in even phases.
 FEIGNED = 0.1
 #: Where less than this share of the neighbourhood is a phase's interior, it has its typical value.
-_DOUBT = 0.03
+_DOUBT = 0.015
 #: An object's value as a whole is read over this many times its reach.
 _WHOLE = 2.5
 
@@ -63,7 +63,7 @@ class Shading:
                 reach = [REACHES[end] * max(pair) for pair in widths]
                 # A small, faint object is debris, unless the user has marked it.
                 doubt = _DOUBT / 10 if end and look.start.marked else _DOUBT
-                own = left + before
+                own = torch.addcdiv(before, left, share.clamp(min=0.5))
                 # An outline sees little of the interior, and leans on the whole object's value.
                 whole = (
                     local_mean(own, weights, [_WHOLE * each for each in reach], doubt)
