@@ -103,7 +103,9 @@ class WienerCut:
         values = np.array([held.get(n, value) for n, value in enumerate(self.appearance.values)])
         free = [phase for phase in range(len(values)) if phase not in held]
         own = shares[free]
-        values[free] += np.linalg.lstsq(own @ own.T, own @ (data - values @ shares), rcond=1e-9)[0]
+        left = data - np.einsum("p,pv->v", values, shares)
+        normal, pulled = np.einsum("pv,qv->pq", own, own), np.einsum("pv,v->p", own, left)
+        values[free] += np.linalg.lstsq(normal, pulled, rcond=1e-9)[0]
         sound = np.diff(values).min() > 0.02 * self.appearance.contrast
         return tuple(values.tolist()) if sound else self.appearance.values
 

@@ -37,7 +37,7 @@ class Spectra:
         squares = modes.flatten().square().cpu()
         squares[0] = 0.0
         totals = torch.bincount(self._shells, squares, _SHELLS).numpy()
-        power: Array = self._pooling @ totals + 1e-12
+        power: Array = (self._pooling * totals).sum(1) + 1e-12
         return power
 
     def spread(self, table: Array) -> torch.Tensor:
@@ -48,12 +48,14 @@ class Spectra:
 
     def transfer(self, psf: Array, stretch: Sequence[float] | None = None) -> torch.Tensor:
         """The gain of each mode under the even part of a centred PSF, widened by `stretch`."""
-        gains = psf.astype(np.float32)
+        gains = torch.tensor(psf, dtype=torch.float32, device=self.device)
         for size, factor in zip(self.shape, stretch or (1.0,) * psf.ndim, strict=True):
             taps = np.arange(gains.shape[0]) - gains.shape[0] // 2
             turns = np.minimum(np.arange(size) * factor / size, 1) * math.pi
-            gains = np.tensordot(gains, np.cos(np.outer(taps, turns), dtype=np.float32), (0, 0))
-        return torch.from_numpy(gains).to(self.device)
+            gains = torch.tensordot(
+                gains, gains.new_tensor(np.cos(np.outer(taps, turns))), ([0], [0])
+            )
+        return gains
 
     @cached_property
     def _radii(self) -> Array:
@@ -72,7 +74,7 @@ class Spectra:
         reach = np.full((len(WAVENUMBERS), 1), math.log(WAVENUMBERS[1] / WAVENUMBERS[0]))
         for _ in range(10):
             weights = (1 - distances / reach).clip(0)
-            modes = weights @ counts
+            modes = (weights * counts).sum(1)
             reach[modes < _FEWEST_MODES] *= 1.5
         pooling: Array = weights / modes.clip(1e-9)[:, None]
         return pooling

@@ -89,10 +89,9 @@ class BlurFamily:
         first = np.clip(start, 2 * NARROWEST, self._widest)
         unit = explained(first) or 1.0
         limits = [(math.log(NARROWEST), math.log(widest)) for widest in self._widest]
-        options = {"ftol": 1e-7, "eps": 1e-4}
-        found = optimize.minimize(
-            cost, np.log(first), method="L-BFGS-B", bounds=limits, options=options
-        )
+        # L-BFGS-B would wake BLAS threads, which then spin against torch's and halve its speed.
+        options = {"ftol": 1e-7, "xtol": 1e-3, "eps": 1e-4}
+        found = optimize.minimize(cost, np.log(first), method="TNC", bounds=limits, options=options)
         return np.asarray(np.exp(found.x))
 
     def _pooled(self, products: torch.Tensor) -> Array:

@@ -157,10 +157,13 @@ class MomentumSteps:
     def _choose_steps(self) -> None:
         """Take step sizes from the Gauss-Newton Hessian at the start."""
         model, drawn = self._model, self._rendering()
-        self._variation.refresh(drawn.field)
+        if self._variation.weight:
+            self._variation.refresh(drawn.field)
         hessian = self._objective.misfit.gauss_newton(drawn.layers.pop(0))
-        shares = map(drawn.presence, range(len(model.values)))
-        mass = torch.stack([hessian(share).mul_(share).sum() for share in shares])
+        mass = torch.ones_like(model.values)
+        if model.learned.any():
+            shares = map(drawn.presence, range(len(model.values)))
+            mass = torch.stack([hessian(share).mul_(share).sum() for share in shares])
         self._value_steps = tuning.VALUE_STEP * model.learned / mass.clamp(min=1e-6 * mass.max())
         bands = drawn.bands
         for phase, band in enumerate(bands):
