@@ -52,13 +52,14 @@ class Context:
 
     @property
     def circumstances(self) -> Circumstances:
-        calibration, fitted = self.calibration, self.blur and self.has_note("parameter")
+        calibration = self.calibration
         return Circumstances(
             calibration.values,
             calibration.instrument.noise is None,
             tuple(self.options.get("fixed_phases", ())),
             tuple(self.options.get("free_phases", ())),
-            math.prod(self.blur) ** (1 / len(self.blur)) if fitted else None,
+            math.prod(self.blur) ** (1 / len(self.blur)) if self.blur else 0.0,
+            bool(self.blur) and self.has_note("parameter"),
             calibration.appearance is not None,
             self.scanned,
             self.directions,

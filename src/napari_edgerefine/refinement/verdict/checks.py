@@ -33,7 +33,7 @@ OBJECT_SCORE = 6.0
 #: How many times as steep as its texture an image must be on the outlines. Random fields without
 #: edges reach 2.9, and the hardest micro-CT images tried have 3.9.
 PROMINENCE = 3.2
-#: In voxels. A fitted blur that is wider can pass a smooth field off as edges more easily.
+#: In voxels. A blur that is wider can pass a smooth field off as edges more easily.
 WIDE_BLUR, WIDE_PROMINENCE = 2.5, 4.5
 #: A phase that keeps less of its contrast under a fitted blur has a size that trades against it.
 #: A Gaussian haze passes for an object that keeps half.
@@ -109,15 +109,16 @@ class Check:
 class Circumstances:
     """What the checks need to know of a run, beside its evidence; see `report.context`.
 
-    `fitted_blur` is the mean width in voxels of a blur that was fitted, and else None. The phases
-    of a `textured` image may vary.
+    `blur` is the mean width in voxels of an image's blur, which was given unless `blur_fitted`.
+    The phases of a `textured` image may vary.
     """
 
     values: tuple[float, ...]
     noise_given: bool
     fixed: tuple[int, ...] = ()
     free: tuple[int, ...] = ()
-    fitted_blur: float | None = None
+    blur: float = 0.0
+    blur_fitted: bool = False
     textured: bool = False
     scanned: bool = False
     directions: float = 1.0
@@ -225,14 +226,13 @@ def _model_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[
 
 
 def _image_checks(outlines: Outlines, circumstances: Circumstances) -> Iterator[Check]:
-    blur = circumstances.fitted_blur
-    wide = blur is not None and blur > WIDE_BLUR
+    wide = circumstances.blur > WIDE_BLUR
     if circumstances.textured:
         yield _check(Rule.EDGES, outlines.prominence, WIDE_PROMINENCE if wide else PROMINENCE)
         if circumstances.fixed:
             error = max(abs(outlines.offset(phase)) for phase in circumstances.fixed)
             yield _check(Rule.VALUES, error, VALUE_ERROR)
-    if blur is not None:
+    if circumstances.blur_fitted:
         yield _check(Rule.RESOLVED, outlines.resolved, WIDE_RESOLVED if wide else RESOLVED)
 
 
