@@ -30,6 +30,12 @@ def test_a_helsinki_scan_from_sixteen_views():
     assert accepted
 
 
+def test_rings_do_not_take_the_object_of_a_limited_arc():
+    ((score, accepted),) = helsinki.runs(np.arange(181), [helsinki.load("tc")])
+    assert score >= 0.98
+    assert accepted
+
+
 def test_the_tooth_from_thirty_views(shared):
     scan = open_problem(shared / "data/tooth/tooth.h5")
     data, angles = scan.data[:180:6, 0], scan.operator.angles_deg[:180:6]

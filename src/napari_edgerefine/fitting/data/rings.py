@@ -28,8 +28,8 @@ FEWEST_VIEWS = 12
 #: lower limit is for views that differ by noise alone: a centred cylinder lies in their mean only.
 DISTRUST = (16.0, 100.0)
 #: At most so many of the longest waves across the detector are left to the object. Rings would
-#: otherwise stand in for faint matter around the axis.
-BROAD_WAVES = 6
+#: otherwise stand in for faint matter around the axis, and on a limited arc for the object's bulk.
+BROAD_WAVES = 20
 
 
 @dataclass(frozen=True)
