@@ -8,7 +8,8 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[1] / "src" / "napari_edgerefine"
 LAYERS = [
-    {"errors", "deferred", "options", "progress", "arrays", "units", "buffers", "devices"},
+    {"errors", "deferred", "options", "progress", "arrays", "units", "buffers", "devices"}
+    | {"numerals"},
     {"problem", "operators", "metrics", "measures", "memory"},
     {"fitting"},
     {"imaging"},
