@@ -23,6 +23,8 @@ class Hint:
     rare: bool = False
     #: For a width in the unit of the voxel size: the axis it lies along, counted from the last.
     width_along: int | None = None
+    #: Whether a run is refused while this is None.
+    required: bool = False
 
 
 def option(
@@ -34,9 +36,10 @@ def option(
     maximum: float | None = None,
     rare: bool = False,
     width_along: int | None = None,
+    required: bool = False,
 ) -> T:
     """Declare a field of an `Options` dataclass."""
-    hint = Hint(help, label, minimum, maximum, rare, width_along)
+    hint = Hint(help, label, minimum, maximum, rare, width_along, required)
     return dataclasses.field(default=default, metadata={"hint": hint})
 
 

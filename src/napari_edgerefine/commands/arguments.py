@@ -1,20 +1,19 @@
 """The text of the options of `refine` and `reconstruct`, parsed."""
 
 import json
-import os
 from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
 from napari_edgerefine import units
-from napari_edgerefine.commands.request import Request, Source
+from napari_edgerefine.batch.loading import Loader, Source, item_names
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.images import SUFFIXES, read_image
+from napari_edgerefine.files.images import read_image
 from napari_edgerefine.files.saved.runs import is_run
 from napari_edgerefine.files.saved.settings_files import load_settings
 
 
-def request_from(
+def loader_from(
     *,
     settings: Path | None,
     physics: str | None,
@@ -38,7 +37,7 @@ def request_from(
     levels: str | None = None,
     method: str | None = None,
     **plain: Any,
-) -> Request:
+) -> Loader:
     """`plain` holds the options that are settings by the same name."""
     named = {
         "physics.kind": physics or ("blur" if psf or sigma else None),
@@ -58,7 +57,7 @@ def request_from(
     files = {"psf": psf, "angles": angles, **dict(_pairs(attach, "--attach"))}
     arrays = {"noise": noise_map, "mask": mask, "support": support, "truth": truth}
     arrays |= {"labels": labels, "region": None if region == "sample" else region}
-    return Request(
+    return Loader(
         None if settings is None else load_settings(settings),
         chosen,
         {key: path for key, path in files.items() if path is not None},
@@ -77,7 +76,7 @@ def sources_from(
         )
     spans = {"T": _span(frame, "--frame"), "C": _span(channel, "--channel")}
     sources = []
-    for path, name, start in zip_longest(data, _names(data), smooth or ()):
+    for path, name, start in zip_longest(data, item_names(data), smooth or ()):
         for at, hue in product(*(_indices(path, axis, span) for axis, span in spans.items())):
             suffix = ("" if at is None else f"_t{at:04d}") + ("" if hue is None else f"_c{hue}")
             sources.append((name + suffix, Source(path, start, at, hue)))
@@ -150,20 +149,3 @@ def _indices(path: str, axis: str, span: slice | None) -> list[int | None]:
         return list(range(read_image(path).count(axis))[span]) or [span.start]
     except InputError:
         return [None]
-
-
-def _names(paths: list[str]) -> list[str]:
-    """File names without their ending, led by as many folders as it takes to tell them apart."""
-    folders = [Path(path).absolute().parent for path in paths]
-    stems = [_stem(Path(path).absolute().name) for path in paths]
-    if len(set(stems)) == len(stems) or len({folder.anchor for folder in folders}) > 1:
-        return stems
-    common = os.path.commonpath(folders)
-    return [
-        (f.relative_to(common) / stem).as_posix() for f, stem in zip(folders, stems, strict=True)
-    ]
-
-
-def _stem(name: str) -> str:
-    ending = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), "")
-    return name[: len(name) - len(ending)].removesuffix(".ome")

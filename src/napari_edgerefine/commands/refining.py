@@ -7,8 +7,8 @@ from typing import Any
 
 from napari_edgerefine.batch import SUMMARY, Item, Saving, batch_steps
 from napari_edgerefine.batch.ledger import PENDING
-from napari_edgerefine.commands.arguments import is_range, numbers, request_from, sources_from
-from napari_edgerefine.commands.request import Source
+from napari_edgerefine.batch.loading import Source
+from napari_edgerefine.commands.arguments import is_range, loader_from, numbers, sources_from
 from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.files.images import require_image_name, write_image
 from napari_edgerefine.files.placement import image_keywords
@@ -41,7 +41,7 @@ def refine(
     core = None if tile is None else numbers(tile, "--tile", int)
     tiling = Tiling(core, 1 if workers is None else workers, scheduler) if tiled else None
     saving = Saving(overwrite, objects, mesh, tiling, nifti, zoom)
-    load = partial(request_from(**options).load, lazy=tiled)
+    load = partial(loader_from(**options).load, lazy=tiled)
     items = [
         Item(name, partial(load, at), at.identity)
         for name, at in sources_from(data, smooth, frame, channel)
@@ -65,7 +65,7 @@ def reconstruct(
     data: str, out: Path, frame: int | None, channel: int | None, overwrite: bool, **options: Any
 ) -> Exit:
     require_image_name(out, overwrite=overwrite)
-    settings, inputs = request_from(**options).load(Source(data, None, frame, channel))
+    settings, inputs = loader_from(**options).load(Source(data, None, frame, channel))
     problem = problem_of(settings, inputs)
     smooth = watched(reconstruct_steps(problem, settings.start, device=settings.device))
     placed = image_keywords(inputs, problem.spacing, problem.unit)

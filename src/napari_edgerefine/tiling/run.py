@@ -25,7 +25,8 @@ from napari_edgerefine.memory import available_bytes, estimate_bytes
 from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.report.report import Report
-from napari_edgerefine.settings import Inputs, Settings, to_json
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.settings.json_text import to_json
 from napari_edgerefine.tiling import schedulers, survey, tiles
 from napari_edgerefine.tiling.census import CENSUS, Census, read_census, tally_in
 from napari_edgerefine.tiling.conclusion import write_conclusion

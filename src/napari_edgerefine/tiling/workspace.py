@@ -19,7 +19,7 @@ from napari_edgerefine.files.saved.settings_files import read_json
 from napari_edgerefine.measures.amounts import Amounts
 from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.verdict.evidence import Evidence
-from napari_edgerefine.settings import to_json
+from napari_edgerefine.settings.json_text import to_json
 from napari_edgerefine.tiling.census import Census, read_census, write_census
 from napari_edgerefine.tiling.layout import Layout, Tile
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -110,30 +111,16 @@ def repair_steps(
     model: Model | None = None,
     *,
     image: ArrayLike | None = None,
-    problem: Problem | None = None,
-    spacing: float | Sequence[float] | None = None,
-    class_axis: int | None = None,
-    background: int | None = None,
-    keep_clean: bool = True,
-    device: str = "auto",
+    **options: Any,
 ) -> Job[Array]:
     """Close false gaps and drop false fragments: `propose`, with every likely change made.
 
-    A map or a mask gives float32 probabilities, to cut at 0.5, and so do maps along a given
-    `class_axis`. Labels give labels with the same ids, and a softmax gives a class map.
+    It takes the same `options`. A map or a mask gives float32 probabilities, to cut at 0.5, and so
+    do maps along a given `class_axis`. Labels give labels with the same ids, and a softmax gives a
+    class map.
     """
-    proposal = yield from propose_steps(
-        probability,
-        model,
-        image=image,
-        problem=problem,
-        spacing=spacing,
-        class_axis=class_axis,
-        background=background,
-        keep_clean=keep_clean,
-        device=device,
-    )
-    if class_axis is None and proposal.given.form is not Form.MAP:
+    proposal = yield from propose_steps(probability, model, image=image, **options)
+    if options.get("class_axis") is None and proposal.given.form is not Form.MAP:
         return proposal.labels()
     return proposal.probability()
 

@@ -10,13 +10,13 @@ import numpy as np
 import pydantic
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.files.saved.ownership import marked as marked
 from napari_edgerefine.files.saved.settings_files import (
     Spacing,
     taken_by,
 )
 from napari_edgerefine.refinement.report.report import Report
-from napari_edgerefine.settings import FORMAT, Inputs, Settings
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.settings.json_text import FORMAT
 
 _INPUTS = ("data", "smooth", "mask", "support", "noise", "truth", "region", "labels", "strokes")
 _Name = Annotated[str, pydantic.Field(pattern=r"^[\w-]+$")]

@@ -11,7 +11,7 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.saved.partial_voxels import mixture
 from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.report.report import REPORT_FORMAT, Report
-from napari_edgerefine.settings import first_fault
+from napari_edgerefine.settings.validation import first_fault
 
 T = TypeVar("T")
 

@@ -35,7 +35,8 @@ from napari_edgerefine.files.saved.settings_files import (
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.refinement.run import Outcome
-from napari_edgerefine.settings import Inputs, Settings, require_format, to_json
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.settings.json_text import require_format, to_json
 
 MANIFEST = "run.json"
 #: The labels that a refusal leaves.

@@ -18,7 +18,9 @@ from napari_edgerefine.files.saved import lengths
 from napari_edgerefine.files.tables import TABLE_SUFFIXES, read_angles, read_points, read_times
 from napari_edgerefine.operators.physics import Physics, Setting
 from napari_edgerefine.operators.xray.form import ScanPhysics
-from napari_edgerefine.settings import Settings, first_fault, parse_json, to_json
+from napari_edgerefine.settings import Settings
+from napari_edgerefine.settings.json_text import parse_json, to_json
+from napari_edgerefine.settings.validation import first_fault
 
 SETTINGS_NAME = "settings.json"
 ModelT = TypeVar("ModelT", bound=pydantic.BaseModel)
@@ -114,12 +116,22 @@ def taken_by(physics: Physics, attachments: Mapping[str, Array]) -> dict[str, Ar
     return {a.key: attachments[a.key] for a in physics.attachments if a.key in attachments}
 
 
-def settings_text(settings: Settings, setting: Setting | None, files: Mapping[str, str]) -> str:
-    if setting is None:
-        return settings.to_json()
+def recipe_of(settings: Settings, setting: Setting) -> Recipe:
+    """Settings that were made on one image, with its voxel size and attachments, for others."""
     if settings.spacing is None and setting.spacing is not None:
         settings = settings.replace(spacing=setting.spacing, unit=setting.unit)
     settings = _marked_if_in_pixels(settings, len(setting.data.shape))
+    attached = {}
+    for key, values in taken_by(settings.physics, setting.attachments).items():
+        spacing = setting.attachment_spacings.get(key)
+        attached[key] = Attached(values, spacing, settings.unit if spacing else None)
+    return Recipe(settings, attached)
+
+
+def settings_text(settings: Settings, setting: Setting | None, files: Mapping[str, str]) -> str:
+    if setting is None:
+        return settings.to_json()
+    settings = recipe_of(settings, setting).settings
     references = {
         key: {"file": name, "spacing": setting.attachment_spacings.get(key)}
         for key, name in files.items()

@@ -5,15 +5,17 @@ The calibration is the exception: a file that has one keeps it against the setti
 """
 
 import math
+import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_edgerefine import units
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.images import Image, read_image, split_part
+from napari_edgerefine.files.images import SUFFIXES, Image, read_image, split_part
 from napari_edgerefine.files.placement import placed_as, run_affine
 from napari_edgerefine.files.saved.runs import is_run, load_run
 from napari_edgerefine.files.saved.settings_files import Recipe, read_attachment
@@ -46,18 +48,18 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the options ask for, apart from the input files.
+class Loader:
+    """Turns input files into settings and arrays, under the same options.
 
     `changes` holds settings by their dotted names, `attached` the files for the physics, and
     `arrays` those for the mask, support, noise, truth, labels and region.
     """
 
     recipe: Recipe | None
-    changes: dict[str, Any]
-    attached: dict[str, str]
-    arrays: dict[str, str]
-    views: slice | None
+    changes: dict[str, Any] = field(default_factory=dict)
+    attached: dict[str, str] = field(default_factory=dict)
+    arrays: dict[str, str] = field(default_factory=dict)
+    views: slice | None = None
 
     def load(self, source: Source, *, lazy: bool = False) -> tuple[Settings, Inputs]:
         """With `lazy`, large arrays stay on the disk."""
@@ -129,6 +131,23 @@ class Request:
             attachment_spacings={**kept, **recipe.spacings_in(settings.calibrated(inputs).unit)},
             sources={**inputs.sources, **{k: found.source for k, found in recipe.attached.items()}},
         )
+
+
+def item_names(paths: list[str]) -> list[str]:
+    """File names without their ending, led by as many folders as it takes to tell them apart."""
+    folders = [Path(path).absolute().parent for path in paths]
+    stems = [_stem(Path(path).absolute().name) for path in paths]
+    if len(set(stems)) == len(stems) or len({folder.anchor for folder in folders}) > 1:
+        return stems
+    common = os.path.commonpath(folders)
+    return [
+        (f.relative_to(common) / stem).as_posix() for f, stem in zip(folders, stems, strict=True)
+    ]
+
+
+def _stem(name: str) -> str:
+    ending = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), "")
+    return name[: len(name) - len(ending)].removesuffix(".ome")
 
 
 def _calibrated_inputs(run: Run) -> Inputs:

@@ -1,9 +1,7 @@
-"""The one description of a run that the dock, the command line and saved runs share."""
+"""Every choice of a run, and the problem that those choices make of data."""
 
 import dataclasses
-import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -11,14 +9,13 @@ import pydantic
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
 
-from napari_edgerefine.arrays import Array, voxel_spacing
+from napari_edgerefine.arrays import voxel_spacing
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators import registry
 from napari_edgerefine.operators.base import Operator
 from napari_edgerefine.operators.identity import IdentityPhysics
 from napari_edgerefine.operators.physics import Physics, Setting
 from napari_edgerefine.operators.xray.sinograms import air_support
-from napari_edgerefine.options import Options
 from napari_edgerefine.problem import NoiseModel, Problem, ResponseChoice
 from napari_edgerefine.reconstruction.starts import Start
 from napari_edgerefine.refinement.methods.base import Method
@@ -27,80 +24,16 @@ from napari_edgerefine.refinement.methods.registry import METHODS
 from napari_edgerefine.refinement.phases.choice import Phases
 from napari_edgerefine.refinement.phases.levels import MOST_PHASES, VolumeFractions
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
+from napari_edgerefine.settings.json_text import FORMAT, parse_json, require_format, to_json
+from napari_edgerefine.settings.validation import (
+    first_fault,
+    one_of,
+    options_from,
+    plain_values,
+    refuse_switches,
+)
 
-FORMAT = 1
-OptionsT = TypeVar("OptionsT", bound=Options)
 SettingT = TypeVar("SettingT", bound=Setting)
-
-
-@dataclass(frozen=True)
-class Inputs(Setting):
-    """The arrays of one run.
-
-    `sources` names the file or layer behind each. `view` is any JSON that a viewer wants back when
-    the run is reopened.
-    """
-
-    smooth: Array | None = None
-    mask: Array | None = None
-    support: Array | None = None
-    noise: Array | None = None
-    truth: Array | None = None
-    notes: tuple[str, ...] = ()
-    sources: Mapping[str, str] = field(default_factory=dict)
-    view: Mapping[str, Any] = field(default_factory=dict)
-    region: Array | None = None
-    labels: Array | None = None
-    strokes: Array | None = None
-
-
-def options_from(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
-    """Options from plain values. Missing ones take their default; unknown ones are refused."""
-    known = [entry.name for entry in dataclasses.fields(kind)]
-    if unknown := [name for name in values if name not in known]:
-        raise InputError(
-            f"There is no setting {unknown[0]!r} here; there are: {', '.join(known) or 'none'}."
-        )
-    try:
-        options = pydantic.TypeAdapter(kind).validate_python(dict(values))
-    except pydantic.ValidationError as error:
-        raise InputError(first_fault(error)) from None
-    _refuse_switches(values, options)
-    return options
-
-
-def _refuse_switches(given: Mapping[str, Any], validated: object) -> None:
-    """Pydantic reads true as the number 1."""
-    for name, value in given.items():
-        if isinstance(value, bool) and not isinstance(getattr(validated, name), bool):
-            raise InputError(f"{name} cannot be {value}. Give a number.")
-
-
-def first_fault(error: pydantic.ValidationError) -> str:
-    """The first fault as a sentence."""
-    fault = error.errors()[0]
-    place = str(fault["loc"][0]) if fault["loc"] else "The content"
-    if fault["type"] == "value_error":
-        cause = str(fault["ctx"]["error"])
-        return f"{place}: {cause}" if fault["loc"] else cause
-    if fault["type"] == "extra_forbidden":
-        return f"There is no setting {place!r}. Correct or remove it."
-    if fault["type"] == "missing":
-        return f"{'.'.join(map(str, fault['loc']))} is missing."
-    return f"{place} cannot be {repr(fault['input'])[:60]}. {fault['msg']}."
-
-
-def _one_of(kinds: Callable[[], Mapping[str, type[Options]]], base: Any) -> PlainValidator:
-    def validate(value: Any) -> Any:
-        if isinstance(value, base):
-            return value
-        values = dict(value) if isinstance(value, Mapping) else {"kind": value}
-        key = values.pop("kind", None)
-        if not isinstance(key, str) or key not in kinds():
-            raise InputError(f"The kind is {key!r}; choose one of {', '.join(kinds())}.")
-        return options_from(kinds()[key], values)
-
-    return PlainValidator(validate)
 
 
 def _acceptance(value: Any) -> Acceptance:
@@ -111,13 +44,7 @@ def _acceptance(value: Any) -> Acceptance:
     return value
 
 
-def _plain(options: Options) -> dict[str, Any]:
-    kind = {"kind": options.key} if hasattr(options, "key") else {}
-    values = {entry.name: getattr(options, entry.name) for entry in dataclasses.fields(options)}
-    return {**kind, **{name: np.asarray(value).tolist() for name, value in values.items()}}
-
-
-_AsPlain = PlainSerializer(_plain)
+_AsPlain = PlainSerializer(plain_values)
 _Positive = Annotated[float, Field(gt=0)]
 _Weight = Annotated[float, Field(ge=0)]
 _Rule = Literal["auto", "otsu", "midpoint", "mass"]
@@ -131,19 +58,20 @@ class Settings(pydantic.BaseModel):
 
     The fields are the arguments of `Problem` and `refine` with the same names. `start` makes the
     smooth field where there is none, `air_support` keeps a projected object out of the space that
-    rays found empty, `sample_outline` is `region="sample"`, and
-    `spacing` with its `unit` replaces the one that comes with the data.
+    rays found empty, `sample_outline` is `region="sample"`, and `spacing` with its `unit` replaces
+    the one that comes with the data. `names` are what the phases are called, from the lowest up.
     """
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    physics: Annotated[Physics, _one_of(registry.available, Physics), _AsPlain] = IdentityPhysics()
-    method: Annotated[Method, _one_of(METHODS.copy, Method), _AsPlain] = LevelSet()
+    physics: Annotated[Physics, one_of(registry.available, Physics), _AsPlain] = IdentityPhysics()
+    method: Annotated[Method, one_of(METHODS.copy, Method), _AsPlain] = LevelSet()
     acceptance: Annotated[Acceptance, PlainValidator(_acceptance), _AsPlain] = Acceptance()
     levels: (
         Annotated[int, Field(ge=2, le=MOST_PHASES)] | tuple[float | None, ...] | Literal["auto"]
     ) = 2
     threshold: _Rule | float | tuple[float, ...] | _Fractions = "auto"
+    names: tuple[str, ...] = ()
     background: int | None = None
     split: bool = False
     sample_outline: bool = False
@@ -164,7 +92,7 @@ class Settings(pydantic.BaseModel):
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise InputError(first_fault(error)) from None
-        _refuse_switches(values, self)
+        refuse_switches(values, self)
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{**dict(self), **changes})
@@ -297,41 +225,3 @@ def _outside_air(problem: Problem) -> Problem:
     return problem.replace(
         support=support if problem.support is None else support & problem.support
     )
-
-
-def to_json(values: Mapping[str, Any]) -> str:
-    return json.dumps(values, indent=2, ensure_ascii=False, default=_plain_array) + "\n"
-
-
-def _plain_array(value: Array | np.generic) -> Any:
-    return value.tolist()
-
-
-def parse_json(text: str) -> dict[str, Any]:
-    """A JSON object in which no name stands twice."""
-    try:
-        values = json.loads(text, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"This is not valid JSON ({error}). Correct it, or save it again."
-        ) from None
-    if not isinstance(values, dict):
-        raise InputError("This JSON holds no named settings. Save it again from the dock.")
-    return values
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in values:
-            raise ValueError(f"{name!r} stands twice")
-        values[name] = value
-    return values
-
-
-def require_format(values: Mapping[str, Any]) -> None:
-    if str(found := values.get("format", FORMAT)) != str(FORMAT):
-        raise InputError(
-            f"The format is {found!r}, and this version reads format {FORMAT}. "
-            "Update napari-edgerefine."
-        )
