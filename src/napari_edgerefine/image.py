@@ -51,7 +51,8 @@ def refine_image_steps(
     """
     blur = Blur.gaussian(np.shape(image), "auto", spacing)
     problem = Problem(image, blur, spacing=spacing, unit=unit)
-    start = yield from reconstruct_steps(problem, device=device)
+    whole = problem.mask is None
+    start = problem.data if whole else (yield from reconstruct_steps(problem, device=device))
     job = refine_steps(
         problem,
         start,

@@ -14,8 +14,6 @@ BYTES_PER_VOXEL = 100
 BYTES_PER_ENTRY = 20
 #: The earlier steps that a quasi-Newton descent keeps, under physics that may be nonlinear.
 HISTORY_BYTES_PER_VOXEL = 250
-#: The shading, the spectra and the uncut cosine series of an image that may prove textured.
-SKETCH_BYTES_PER_VOXEL = 110
 _CONTROL_GROUP = Path("/sys/fs/cgroup")
 #: Per version of Linux's control groups: the limit, the usage, and the prefix of the statistics.
 _CONTROL_FILES = (
@@ -32,8 +30,7 @@ def bytes_for_shapes(shape: Shape, data_shape: Shape) -> int:
 def estimate_bytes(operator: Operator) -> int:
     """The peak memory of a two-phase refinement under `operator`."""
     history = 0 if isinstance(operator, LinearOperator) else HISTORY_BYTES_PER_VOXEL
-    survey = 0 if operator.point_spread() is None else SKETCH_BYTES_PER_VOXEL
-    own = operator.working_bytes() + (history + survey) * math.prod(operator.shape)
+    own = operator.working_bytes() + history * math.prod(operator.shape)
     return bytes_for_shapes(operator.shape, operator.data_shape) + own
 
 

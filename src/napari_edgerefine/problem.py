@@ -107,6 +107,8 @@ class Problem:
         arguments = {**vars(self), **self._given, **changes}
         del arguments["_given"], arguments["assumes_light"]
         changed = Problem(**arguments)
+        if "data" not in changes:  # Nothing writes to them, so one copy serves both.
+            changed.data = self.data
         if self._given["bounds"] is not None and "bounds" not in changes:
             changed.assumes_light = self.assumes_light
         return changed

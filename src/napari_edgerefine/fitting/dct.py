@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property, reduce
 
 from napari_edgerefine.arrays import Shape, is_smooth
 from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 
 #: From this many kept modes on, a CPU's FFT beats the dense product: at a handy length, or any.
-_FFT_MODES, _AWKWARD_FFT_MODES = 120, 400
+_FFT_MODES, _AWKWARD_FFT_MODES = 90, 400
+#: Voxels that repay a thread of the FFT.
+_PER_THREAD = 2**20
 
 
 class DCT:
@@ -21,80 +24,76 @@ class DCT:
     def __init__(
         self, shape: Shape, sides: tuple[float, ...], highest: float, device: torch.device
     ) -> None:
-        self._axes: list[_DenseAxis | _FourierAxis] = []
-        squared = torch.zeros((), device="cpu")
+        self._axes: list[_Axis] = []
+        self._wavenumbers: list[torch.Tensor] = []
         for size, side in zip(shape, sides, strict=True):
             kept = min(size, max(math.ceil(highest * side * size / math.pi), 8))
-            fewest = _FFT_MODES if is_smooth(size) else _AWKWARD_FFT_MODES
-            many = device.type == "cpu" and kept >= fewest
-            self._axes.append((_FourierAxis if many else _DenseAxis)(size, kept, device))
-            squared = squared[..., None] + (_wavenumbers(size, kept).float() / side) ** 2
-        self.squared_wavenumbers = squared.to(device)
+            self._axes.append(_Axis(size, kept, device))
+            self._wavenumbers.append((_wavenumbers(size, kept).float() / side).to(device))
 
-    def analyse(self, fields: torch.Tensor) -> torch.Tensor:
+    @property
+    def squared_wavenumbers(self) -> torch.Tensor:
+        squares = (wavenumbers**2 for wavenumbers in self._wavenumbers)
+        return reduce(lambda outer, inner: outer[..., None] + inner, squares)
+
+    def analyse(self, fields: torch.Tensor, *, overwrite: bool = False) -> torch.Tensor:
         for axis, transform in reversed(list(enumerate(self._axes, 1))):
-            fields = transform.analyse(fields, axis)
+            fields, overwrite = transform.analyse(fields, axis, overwrite=overwrite), True
         return fields.contiguous()
 
-    def synthesise(self, modes: torch.Tensor) -> torch.Tensor:
+    def synthesise(self, modes: torch.Tensor, *, overwrite: bool = False) -> torch.Tensor:
         for axis, transform in enumerate(self._axes, 1):
-            modes = transform.synthesise(modes, axis)
+            modes, overwrite = transform.synthesise(modes, axis, overwrite=overwrite), True
         return modes
 
-
-class _DenseAxis:
-    def __init__(self, size: int, kept: int, device: torch.device) -> None:
-        basis = torch.outer(_wavenumbers(size, kept), torch.arange(size, device="cpu") + 0.5).cos_()
-        self._basis = basis.mul_(_norms(size, kept)[:, None]).float().to(device)
-
-    def analyse(self, values: torch.Tensor, axis: int) -> torch.Tensor:
-        return _multiply(self._basis, values, axis)
-
-    def synthesise(self, modes: torch.Tensor, axis: int) -> torch.Tensor:
-        return _multiply(self._basis.T, modes, axis)
+    def filtered(self, fields: torch.Tensor, gains: torch.Tensor) -> torch.Tensor:
+        """With each mode multiplied by its gain. Overwrites `fields`."""
+        return self.synthesise(self.analyse(fields, overwrite=True).mul_(gains), overwrite=True)
 
 
-class _FourierAxis:
-    """After Makhoul (1980): one real FFT of the even samples followed by the odd ones backwards.
-
-    Turned by half a sample, frequency `k` is mode `k` less `i` times mode `size − k`.
-    """
+class _Axis:
+    """A product with the basis. Torch has no fast DCT, so long axes borrow SciPy's if they can."""
 
     def __init__(self, size: int, kept: int, device: torch.device) -> None:
-        self._size, self._kept, self._direct = size, kept, min(kept, size // 2 + 1)
-        self._evens = size - size // 2
-        turns = torch.exp(-0.5j * _wavenumbers(size, self._direct)) * _norms(size, self._direct)
-        self._turns, self._returns = torch.stack([turns, 1 / turns]).to(torch.cfloat).to(device)
+        self._size, self._kept, self._device = size, kept, device
+        fewest = _FFT_MODES if is_smooth(size) else _AWKWARD_FFT_MODES
+        self._fast = device.type == "cpu" and kept >= fewest
 
-    def analyse(self, values: torch.Tensor, axis: int) -> torch.Tensor:
-        lines = values.movedim(axis, -1)
-        shuffled = torch.cat([lines[..., ::2], lines[..., 1::2].flip(-1)], -1)
-        spectrum = torch.fft.rfft(shuffled)[..., : self._direct] * self._turns
-        mirrored = spectrum.imag[..., self._size - self._kept + 1 : self._evens]
-        return torch.cat([spectrum.real, -mirrored.flip(-1)], -1).movedim(-1, axis)
+    def analyse(self, values: torch.Tensor, axis: int, *, overwrite: bool) -> torch.Tensor:
+        if not self._fast or values.requires_grad:
+            return _multiply(self._basis, values, axis)
+        modes = values if overwrite else empty(values.shape, values).copy_(values)
+        return _transformed(modes, axis, kind=2).narrow(axis, 0, self._kept)
 
-    def synthesise(self, modes: torch.Tensor, axis: int) -> torch.Tensor:
-        lines = modes.movedim(axis, -1)
-        pairs = lines.new_zeros(*lines.shape[:-1], self._size // 2 + 1, 2)
-        pairs[..., : self._direct, 0] = lines[..., : self._direct]
-        pairs[..., self._size - self._kept + 1 :, 1] = -lines[..., self._evens :].flip(-1)
-        spectrum = torch.view_as_complex(pairs)
-        spectrum[..., : self._direct] *= self._returns
-        shuffled = torch.fft.irfft(spectrum, self._size)
-        values = empty(shuffled.shape, shuffled)
-        values[..., ::2] = shuffled[..., : self._evens]
-        values[..., 1::2] = shuffled[..., self._evens :].flip(-1)
-        return values.movedim(-1, axis)
+    def synthesise(self, modes: torch.Tensor, axis: int, *, overwrite: bool) -> torch.Tensor:
+        if not self._fast or modes.requires_grad:
+            return _multiply(self._basis.T, modes, axis)
+        values = modes
+        if not overwrite or self._kept < self._size:
+            values = empty((*modes.shape[:axis], self._size, *modes.shape[axis + 1 :]), modes)
+            values.narrow(axis, 0, self._kept).copy_(modes)
+            values.narrow(axis, self._kept, self._size - self._kept).zero_()
+        return _transformed(values, axis, kind=3)
+
+    @cached_property
+    def _basis(self) -> torch.Tensor:
+        with torch.inference_mode(False):  # It outlives the step that first asks for it.
+            places = torch.arange(self._size, device="cpu") + 0.5
+            basis = torch.outer(_wavenumbers(self._size, self._kept), places).cos_()
+            basis[0] /= math.sqrt(2)
+            return basis.mul_(math.sqrt(2 / self._size)).float().to(self._device)
+
+
+def _transformed(values: torch.Tensor, axis: int, kind: int) -> torch.Tensor:
+    """The DCT of type 2, or its inverse of type 3. Overwrites `values`."""
+    from scipy import fft
+
+    workers = min(torch.get_num_threads(), values.numel() // _PER_THREAD + 1)
+    return torch.from_numpy(fft.dct(values.numpy(), kind, None, axis, "ortho", True, workers))
 
 
 def _wavenumbers(size: int, kept: int) -> torch.Tensor:
     return torch.arange(kept, dtype=torch.float64, device="cpu") * math.pi / size
-
-
-def _norms(size: int, kept: int) -> torch.Tensor:
-    norms = torch.full((kept,), math.sqrt(2 / size), dtype=torch.float64, device="cpu")
-    norms[0] /= math.sqrt(2)
-    return norms
 
 
 def _multiply(matrix: torch.Tensor, values: torch.Tensor, axis: int) -> torch.Tensor:

@@ -8,6 +8,9 @@ from napari_edgerefine.arrays import Shape
 from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 
+#: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
+VOXEL_RAMP = 1.32
+
 
 def neighbours(values: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Views of the two voxels on either side of every face along `axis`."""
@@ -79,8 +82,8 @@ def smoothstep(distances: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.addcmul(ramp, ramp, band, value=2, out=room(ramp.shape, ramp)).add_(0.5), band
 
 
-def scaled(values: torch.Tensor, gain: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:
-    return torch.mul(values, gain, out=room(values.shape, values)).add_(offset)
+def scaled(values: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
+    return torch.mul(values, gain, out=room(values.shape, values))
 
 
 def white_noise(shape: Shape, device: torch.device) -> torch.Tensor:

@@ -16,7 +16,7 @@ from itertools import pairwise
 import numpy as np
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import slope, smoothstep
+from napari_edgerefine.fitting.grids import VOXEL_RAMP, slope, smoothstep
 from napari_edgerefine.imaging import plateaus
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.filters import sample
@@ -25,8 +25,6 @@ from napari_edgerefine.imaging.specks import without_debris, without_specks
 from napari_edgerefine.imaging.spectra import WAVENUMBERS, Spectra
 from napari_edgerefine.imaging.widths import BlurFamily
 
-#: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
-VOXEL_RAMP = 1.32
 #: In radians per width of the blur: texture in longer waves than this is not damped, which would
 #: shift every grey shade towards the mean, and with it the cut.
 KNEE = 1.3
@@ -63,37 +61,51 @@ class WienerCut:
         """One round. It may `learn` the appearance, its `widths` too, but not the `held` values."""
         spectra, look = self.spectra, self.appearance
         shares, response = shares_above(self.functions)
+        self.functions = self.levelled = self.estimate = self.predicted = shares.new_empty(0)
         above = [spectra.analyse(share) for share in shares]
         rim = (shares[0] * (1 - shares[0])) if len(above) == 1 and not look.start.unequal else None
         del shares
         if widths:
-            drawing = _mixed(above, look.steps)
-            # The drawing has followed the noise a little, which would pass for sharpness.
-            products = self._leak.mul_(-response / len(above)).addcmul_(self._modes, drawing)
-            found = self._blurs.fit(products, drawing, look.widths)
-            found = tuple(np.minimum(found, look.start.widest_blur(spectra.sides)).tolist())
-            look = replace(look, widths=found)
+            look = self._with_widths(_mixed(above, look.steps), response / len(above))
+        del self._leak, self._modes
         transfer = self._blurs.transfer(look.widths)
         blurred = [spectra.synthesise(modes * transfer) for modes in above]
         if learn:
             look = replace(look, values=self._values(blurred, held))
         drawing, self.predicted = _mixed(above, look.steps), _mixed(blurred, look.steps)
-        even = (self.image - look.values[0]).div_(look.contrast)
-        outer = {0: 1 - blurred[0], len(above): blurred[-1]}
-        weights = [None if phase in held else share for phase, share in outer.items()]
-        self.shading, trust = self.shading.refitted(
-            even, self.predicted, weights, self.measured, look, spectra.sides, learn=learn
-        )
-        self.levelled = self.shading.removed(even)
-        if self.measured is not None:
-            self.levelled = torch.where(self.measured, self.levelled, self.predicted)
+        del above
+        trust = self._level(look, blurred, held, learn=learn)
         self._modes = spectra.analyse(self.levelled)
         if learn:
             look = self._with_spectra(replace(look, shading=trust), drawing, transfer, blurred[0])
         self.appearance = look
-        del above, blurred, outer, weights, even
-        self.transfer, self.estimate = transfer, self._filtered(transfer, drawing, rim)
+        del blurred
+        self.estimate = self._filtered(transfer, drawing, rim)
+        del transfer, drawing, rim
         self.functions = self._cut()
+
+    def _with_widths(self, drawing: torch.Tensor, response: float) -> Appearance:
+        look = self.appearance
+        # The drawing has followed the noise a little, which would pass for sharpness.
+        products = self._leak.mul_(-response).addcmul_(self._modes, drawing)
+        found = self._blurs.fit(products, drawing, look.widths)
+        found = tuple(np.minimum(found, look.start.widest_blur(self.spectra.sides)).tolist())
+        return replace(look, widths=found)
+
+    def _level(
+        self, look: Appearance, blurred: list[torch.Tensor], held: dict[int, float], *, learn: bool
+    ) -> tuple[float, float]:
+        """Refit the shading and remove it. Returns how far it is trusted."""
+        even = (self.image - look.values[0]).div_(look.contrast)
+        outer = {0: 1 - blurred[0], len(blurred): blurred[-1]}
+        shares = [None if phase in held else share for phase, share in outer.items()]
+        self.shading, trust = self.shading.refitted(
+            even, self.predicted, shares, self.measured, look, self.spectra.sides, learn=learn
+        )
+        self.levelled = even.sub_(self.shading.offset).div_(self.shading.gain)
+        if self.measured is not None:
+            self.levelled = torch.where(self.measured, self.levelled, self.predicted)
+        return trust
 
     def _values(self, blurred: list[torch.Tensor], held: dict[int, float]) -> tuple[float, ...]:
         """The least-squares values, unless they would leave two phases without contrast."""
@@ -116,10 +128,11 @@ class WienerCut:
         near = sample(blurred, self.measured)
         near = (near * (1 - near)).clamp_(0, 0.02).add_(1e-9)
         share = float(near.mean()) / 0.02
-        squares = sample(self.levelled - self.predicted, self.measured).square_().add_(1e-12)
+        squares = sample(self.levelled, self.measured) - sample(self.predicted, self.measured)
+        squares.square_().add_(1e-12)
         # Where nothing was measured, there is no residual and the drawing is a smooth guess.
         seen = 1.0 if self.measured is None else float(self.measured.float().mean())
-        noise = self.spectra.power(self._modes - transfer * drawing) / seen
+        noise = self.spectra.power(torch.addcmul(self._modes, transfer, drawing, value=-1)) / seen
         noise *= float(near @ squares / (near.mean() * squares.sum()))
         noise = noise.clip(max(look.white / look.contrast, 1e-3) ** 2)
         signal = self.spectra.power(drawing) / (share * seen)
@@ -131,13 +144,17 @@ class WienerCut:
         look = self.appearance
         noise = np.array(look.noise)
         noise = noise.clip(max=noise[KNEE / max(min(look.widths), KNEE) <= WAVENUMBERS].max())
-        gains = transfer / self.spectra.spread(noise / look.signal).addcmul_(transfer, transfer)
+        gains = self.spectra.spread(noise / look.signal).addcmul_(transfer, transfer)
+        torch.div(transfer, gains, out=gains)
         gains.view(-1)[0] = 1.0
         estimate = self.spectra.synthesise(gains * self._modes)
         # The filter shrinks small round objects, which would then seem brighter and shrink further.
         # So the cut is moved towards the level that leaves the drawing's own outlines in place.
         if rim is not None and (area := float(rim.sum())):
-            level = float((self.spectra.analyse(rim) * gains * transfer * drawing).sum()) / area
+            level = (
+                float(self.spectra.analyse(rim).mul_(gains).mul_(transfer).mul_(drawing).sum())
+                / area
+            )
             estimate += UNSHRINKING * (0.5 - level)
         self._leak = gains.mul_((look.white / look.contrast) ** 2)
         return estimate

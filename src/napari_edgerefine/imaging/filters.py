@@ -55,6 +55,7 @@ def local_maximum(values: torch.Tensor, reaches: Sequence[float]) -> torch.Tenso
 
 def binned(values: torch.Tensor, factors: Shape) -> torch.Tensor:
     """A copy with means over about `factors` voxels. Even bins commute with flips."""
+    original = values
     for axis, (size, factor) in enumerate(zip(values.shape, factors, strict=True)):
         if size % factor:
             bounds = torch.linspace(0, size, -(-size // factor) + 1, device=values.device)
@@ -64,7 +65,11 @@ def binned(values: torch.Tensor, factors: Shape) -> torch.Tensor:
         else:
             own = tuple(factor if other == axis else 1 for other in range(values.ndim))
             values = block_sums(values, own) / factor if factor > 1 else values
-    return values.clone(memory_format=torch.contiguous_format)
+    return (
+        values.clone(memory_format=torch.contiguous_format)
+        if values is original
+        else values.contiguous()
+    )
 
 
 def restored(coarse: torch.Tensor, shape: Shape) -> torch.Tensor:

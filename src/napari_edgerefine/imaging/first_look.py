@@ -50,13 +50,15 @@ def choose_start(
             break
         flattened = soft - background
         flat = divided(replace(plain, glow=scale), flattened, measured, phases)
-        labels = (flat.functions(flattened) > 0).sum(0)
-        if not _flattens(soft, flattened, labels, measured, edges):
+        labels = (flat.functions(flattened) > 0).sum(0, dtype=torch.uint8)
+        if (empty := _room(labels, measured, edges)) is None:
+            break
+        if sample(soft, empty).std() <= _EVENER * sample(flattened, empty).std():
             continue
         if flat.rare and _is_steep(plain, soft):  # Only the texture of a large object was left.
             continue
         if math.isnan(bar):
-            bar = agreement((plain.functions(soft) > 0).sum(0)) + _CLEARLY
+            bar = agreement((plain.functions(soft) > 0).sum(0, dtype=torch.uint8)) + _CLEARLY
         if (score := agreement(labels)) > bar:
             best, removed, bar = flat, background, score
     return best, removed
@@ -69,18 +71,13 @@ def _is_steep(start: Start, soft: torch.Tensor) -> bool:
     return bool(steepness.square().sum() > 0.1 * contrast * steepness.sum())
 
 
-def _flattens(
-    soft: torch.Tensor,
-    flattened: torch.Tensor,
-    labels: torch.Tensor,
-    measured: torch.Tensor | None,
-    edges: Sequence[float],
-) -> bool:
-    """Whether the commonest phase has room between the objects, and is far more even there."""
+def _room(
+    labels: torch.Tensor, measured: torch.Tensor | None, edges: Sequence[float]
+) -> torch.Tensor | None:
+    """Where the commonest phase lies clear of the objects, if a glow could be seen there."""
     others = labels != sample(labels, measured).mode().values
     empty = softened(others.float(), [1.5 * edge for edge in edges]) < 0.03
     if measured is not None:
         empty &= measured
-    if int(empty.sum()) < 0.05 * (empty.numel() if measured is None else int(measured.sum())):
-        return False
-    return bool(sample(soft, empty).std() > _EVENER * sample(flattened, empty).std())
+    seen = empty.numel() if measured is None else int(measured.count_nonzero())
+    return empty if int(empty.count_nonzero()) >= 0.05 * seen else None

@@ -56,7 +56,7 @@ def level_functions(
     image: torch.Tensor, values: Sequence[float], cuts: Sequence[float], edges: Sequence[float]
 ) -> torch.Tensor:
     """Per interface, a function that is positive above it. Phases may meet without a sheath."""
-    functions = torch.stack([image - cut for cut in cuts])
+    functions = image - image.new_tensor(cuts).view(-1, *(1,) * image.ndim)
     for phase in range(1, len(cuts)):
         nearby = local_maximum(plateau(image, values, phase, edges).float(), [2 * e for e in edges])
         absent = 1 - softened(nearby, edges)

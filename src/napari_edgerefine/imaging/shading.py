@@ -49,7 +49,7 @@ class Shading:
         Returns how far the drift of each is trusted too. One without shares does not drift.
         """
         unequal, trust = look.start.unequal, list(look.shading)
-        left = image - (self.applied(predicted) if unequal else predicted)
+        left = self.applied(predicted).neg_().add_(image) if unequal else image - predicted
         drifts = [image.new_zeros(())] * 2
         for end, share in enumerate(shares):
             if share is None:
@@ -58,12 +58,13 @@ class Shading:
             if measured is not None:
                 weights *= measured
             if unequal:
-                before = self.offset + self.gain - 1 if end else self.offset
                 widths = zip(look.widths, in_voxels(1.0, sides), strict=True)
                 reach = [REACHES[end] * max(pair) for pair in widths]
                 # A small, faint object is debris, unless the user has marked it.
                 doubt = _DOUBT / 10 if end and look.start.marked else _DOUBT
-                own = torch.addcdiv(before, left, share.clamp(min=0.5))
+                own = share.clamp(min=0.5).reciprocal_().mul_(left).add_(self.offset)
+                if end:
+                    own.add_(self.gain).sub_(1)
                 # An outline sees little of the interior, and leans on the whole object's value.
                 whole = (
                     local_mean(own, weights, [_WHOLE * each for each in reach], doubt)
@@ -71,6 +72,7 @@ class Shading:
                     else 0.0
                 )
                 drifts[end] = local_mean(own.sub_(whole), weights, reach, doubt).add_(whole)
+                del own, whole
                 continue
             drift = local_mean(left, weights, in_voxels(look.broad, sides), _DOUBT)
             if learn:  # James and Stein's shrinkage.

@@ -43,19 +43,17 @@ def without_specks(
         level = float(host.median())
         scatter = 1.4826 * float((level - host[host <= level]).median())
         if level + strictest * scatter > 0:
-            signed = function * sign
-            around = local_mean(
-                signed - level, (signed < 0).float(), [10 * max(w, 1) for w in widths], 0.3
-            )
-            inside, members, heights = _prominences(signed - around.add_(level), signed > 0, cell)
-            doubted.append((inside, members, heights / scatter, sign * level / 2))
+            heights = (function * sign).sub_(level)
+            mask = heights > -level
+            heights -= local_mean(heights, (~mask).float(), [10 * max(w, 1) for w in widths], 0.3)
+            inside, members, scores = _prominences(heights, mask, cell)
+            doubted.append((inside, members, scores / scatter, sign * level / 2))
     real = 1.0
     for _ in range(3):
         needed = math.sqrt(2 * math.log(max(cells / real, 2)))
         real = 1.0 + sum(np.count_nonzero(scores > needed) for _, _, scores, _ in doubted)
     for inside, members, scores, filler in doubted:
-        weak = torch.from_numpy(inside[(scores < needed)[members]])
-        function.view(-1)[weak.to(function.device)] = filler
+        _fill(function, inside[(scores < needed)[members]], filler)
     return function
 
 
@@ -75,20 +73,30 @@ def _prominences(
 def without_debris(function: torch.Tensor, heights: torch.Tensor) -> None:
     """Remove pieces that are far smaller than the typical object, and neither as bright as it nor,
     if they are holes, as dark as the background. Works in place."""
-    small = bright = 0.0
-    for sign in (1, -1):
-        ids, count = pieces(function * sign > 0)
-        inside = np.flatnonzero(ids)
-        if not count:
-            return
-        members = ids.ravel()[inside]
-        sizes = np.bincount(members).clip(1)
-        means = np.bincount(members, heights.cpu().numpy().ravel()[inside]) / sizes
-        if sign > 0:
-            small, bright = _SMALL * np.median(sizes[members]), np.median(means[members])
-        doubtful = means < _FAINT * bright if sign > 0 else means > (1 - _FAINT) / 2 * bright
-        debris = torch.from_numpy(inside[((sizes < small) & doubtful)[members]])
-        function.view(-1)[debris.to(function.device)] = -0.25 * sign
+    values = heights.cpu().numpy().ravel()
+    ids, count = pieces(function > 0)
+    if not count:
+        return
+    inside = np.flatnonzero(ids)
+    sizes, means = _sizes_and_means(ids.ravel()[inside], values[inside])
+    small, bright = _SMALL * np.median(sizes), np.median(means)
+    _fill(function, inside[(sizes < small) & (means < _FAINT * bright)], -0.25)
+    ids = pieces(function < 0)[0].ravel()
+    holes = np.bincount(ids) < small
+    holes[0] = False
+    inside = np.flatnonzero(holes[ids])
+    _, means = _sizes_and_means(ids[inside], values[inside])
+    _fill(function, inside[means > (1 - _FAINT) / 2 * bright], 0.25)
+
+
+def _sizes_and_means(members: Array, values: Array) -> tuple[Array, Array]:
+    """Per voxel, those of its piece."""
+    sizes = np.bincount(members).clip(1)
+    return sizes[members], (np.bincount(members, values) / sizes)[members]
+
+
+def _fill(function: torch.Tensor, voxels: Array, value: float) -> None:
+    function.view(-1)[torch.from_numpy(voxels).to(function.device)] = value
 
 
 def touching(mask: torch.Tensor, seeds: torch.Tensor) -> torch.Tensor:

@@ -30,7 +30,8 @@ class Spectra:
         return self.dct.analyse(field[None])[0]
 
     def synthesise(self, modes: torch.Tensor) -> torch.Tensor:
-        return self.dct.synthesise(modes[None])[0]
+        """Overwrites `modes`."""
+        return self.dct.synthesise(modes[None], overwrite=True)[0]
 
     def power(self, modes: torch.Tensor) -> Array:
         """The mean squared mode at `WAVENUMBERS`, without the field's mean."""
@@ -63,7 +64,7 @@ class Spectra:
 
     @cached_property
     def _shells(self) -> torch.Tensor:
-        lengths = self.dct.squared_wavenumbers.flatten().sqrt().cpu()
+        lengths = self.dct.squared_wavenumbers.flatten().sqrt_().cpu()
         return lengths.mul_(_SHELLS / WAVENUMBERS[-1]).clamp_(max=_SHELLS - 1).int()
 
     @cached_property

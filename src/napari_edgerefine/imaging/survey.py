@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Region
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.data.noise_law import estimate_noise
+from napari_edgerefine.fitting.data.noise_law import NoiseLaw, estimate_noise
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.cut import WienerCut
@@ -39,7 +39,7 @@ class Picture:
 
     `psf` is None for a Gaussian, and `widths` its σ in voxels, if they were given. Voxels outside
     `trusted` are measured but not exact. `marked` are the phases as the user's threshold shows
-    them, and `held` the values that the user fixed.
+    them, and `held` the values that the user fixed. The noise `law` is estimated if it is missing.
     """
 
     image: Array
@@ -51,6 +51,7 @@ class Picture:
     trusted: Array | None = None
     marked: Array | None = None
     held: dict[int, float] = field(default_factory=dict)
+    law: NoiseLaw | None = None
 
     def cropped(self, region: Region) -> Picture:
         parts: dict[str, Any] = {
@@ -71,7 +72,6 @@ class Sketch:
     appearance: Appearance
     spectra: Spectra
     shading: Shading
-    transfer: torch.Tensor
     levelled: torch.Tensor
     estimate: torch.Tensor
     functions: torch.Tensor
@@ -117,7 +117,6 @@ def survey_steps(
     yield from _rounds(cut, picture, seeds, learn=known is None)
     if known is None:
         cut.appearance = replace(cut.appearance, widths=_simplest(cut.appearance.widths, picture))
-        cut.transfer = blurs.transfer(cut.appearance.widths)
     look = cut.appearance
     if known is None:
         scatter, uniform = texture(
@@ -127,9 +126,7 @@ def survey_steps(
     shading = cut.shading
     if background is not None:
         shading = Shading(background.div_(look.contrast).add_(shading.offset), shading.gain)
-    return Sketch(
-        look, spectra, shading, cut.transfer, cut.levelled, cut.estimate, cut.functions, first
-    )
+    return Sketch(look, spectra, shading, cut.levelled, cut.estimate, cut.functions, first)
 
 
 def busiest(picture: Picture, most: int) -> Region:
@@ -180,7 +177,7 @@ def _first_look(
         return known, None if scale is None else glow(
             image, measured, [scale * edge for edge in known.start.edges]
         )
-    law = estimate_noise(picture.image, picture.measured)
+    law = picture.law or estimate_noise(picture.image, picture.measured)
     white = law.at(units.origin + units.scale) / units.scale
     glows = marked is None and not picture.held
     start, background = choose_start(

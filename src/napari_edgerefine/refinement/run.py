@@ -153,13 +153,14 @@ def outcome_steps(examiner: Examiner, method: Method, smooth: ArrayLike) -> Job[
 def _judged_steps(
     examiner: Examiner, method: Method, smooth: ArrayLike, *, split: bool = False
 ) -> Job[Outcome]:
-    setup, before = examiner.setup, np.array(smooth)
+    setup = examiner.setup
     candidate = yield from portion(setup.sharpened(method), 0.0, REFINED_AT)
     context = _context(setup, method, setup.calibration(candidate))
     context = replace(context, split=split, doubt=doubt_about(setup, candidate))
     job = examiner.judge(method, candidate, context.circumstances)
     findings = yield from portion(job, REFINED_AT, 1.0)
     yield Progress("Writing the report", 1.0)
+    before = np.array(smooth)
     report = conclude(findings.evidence, context, examiner.acceptance)
     if examiner.whole and _doubts_phases(report):
         context = replace(context, plateaus=examiner.grey_levels(before))

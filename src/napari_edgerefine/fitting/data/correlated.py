@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
@@ -19,7 +18,7 @@ class CorrelatedNoise(Noise):
     """
 
     dct: DCT
-    variances: torch.Tensor
+    precisions: torch.Tensor
     steepest: float
 
     @property
@@ -31,13 +30,13 @@ class CorrelatedNoise(Noise):
         return False
 
     def whiten(self, residual: torch.Tensor) -> torch.Tensor:
-        return self._filtered(residual, self._inverse_deviations)
+        return self._filtered(residual, self.precisions.sqrt())
 
     def whiten_adjoint(self, whitened: torch.Tensor) -> torch.Tensor:
         return self.whiten(whitened)
 
     def precision(self, change: torch.Tensor) -> torch.Tensor:
-        return self._filtered(change, self._inverse_variances)
+        return self._filtered(change, self.precisions)
 
     def curvature_bound(self) -> float:
         return self.steepest
@@ -47,14 +46,7 @@ class CorrelatedNoise(Noise):
 
     def _filtered(self, values: torch.Tensor, gains: torch.Tensor) -> torch.Tensor:
         masked = self.weight.ndim > 0
-        modes = self.dct.analyse((values.mul_(self.weight) if masked else values)[None])
-        filtered = self.dct.synthesise(modes.mul_(gains))[0].contiguous()
+        filtered = self.dct.filtered((values.mul_(self.weight) if masked else values)[None], gains)[
+            0
+        ]
         return filtered.mul_(self.weight) if masked else filtered
-
-    @cached_property
-    def _inverse_variances(self) -> torch.Tensor:
-        return 1 / self.variances
-
-    @property
-    def _inverse_deviations(self) -> torch.Tensor:
-        return self.variances.rsqrt()

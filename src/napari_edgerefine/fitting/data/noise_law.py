@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.numerals import number
 from napari_edgerefine.problem import NoiseModel
 
 #: No model is trusted below this share of the data's spread, even for noise-free data.
@@ -47,12 +48,12 @@ class NoiseLaw:
 
     def describe(self) -> str:
         if self.counted:
-            return f"a few photons of {self.slope:.3g} each, under a Poisson likelihood"
+            return f"a few photons of {number(self.slope, 3)} each, under a Poisson likelihood"
         if not self.slope:
-            return f"σ = {self.sigma:.3g}"
+            return f"σ = {number(self.sigma, 3)}"
         return (
-            f"σ = {self.sigma:.3g} at a signal of {self.dark:.3g}, with a variance that grows by "
-            f"{self.slope:.3g} per unit of signal"
+            f"σ = {number(self.sigma, 3)} at a signal of {number(self.dark, 3)}, with a "
+            f"variance that grows by {number(self.slope, 3)} per unit of signal"
         )
 
 
@@ -60,7 +61,7 @@ def estimate_noise(data: Array, mask: Array | None = None, model: NoiseModel = "
     """The noise law of `data`, whose signal must vary smoothly along at least one axis."""
     measured = data if mask is None else data[mask]
     spread = float(np.std(measured, dtype=np.float64))
-    scaled = ((data - measured.flat[0]) / (spread or 1.0)).astype(np.float32)
+    scaled = ((data - measured.flat[0]) / (spread or 1.0)).astype(np.float32, copy=False)
     if mask is not None:
         scaled[~mask] = np.nan
     details, inner = _high_pass(scaled, order=2)
@@ -78,9 +79,10 @@ def estimate_noise(data: Array, mask: Array | None = None, model: NoiseModel = "
     from scipy import ndimage
 
     # A box mean is uncorrelated with the differences, and spans the entries that they mix.
-    signal = ndimage.uniform_filter(np.nan_to_num(scaled), 3)[inner]
+    scaled = scaled if mask is None else np.nan_to_num(scaled, copy=False)
+    signal = _thinned(ndimage.uniform_filter(scaled, 3)[inner])
     signal = spread * signal.astype(np.float64) + measured.flat[0]
-    return _photon_law(details, signal, spread, forced=model == "photon") or constant
+    return _photon_law(_thinned(details), signal, spread, forced=model == "photon") or constant
 
 
 def _counting_law(measured: Array, details: Array, spread: float) -> NoiseLaw | None:
@@ -143,7 +145,6 @@ def _neighbour_mean(data: Array, mask: Array | None) -> Array:
 
 def _photon_law(details: Array, signal: Array, spread: float, *, forced: bool) -> NoiseLaw | None:
     """A straight line through the variance of each brightness class, if it clearly rises."""
-    details, signal = _thinned(details), _thinned(signal).astype(np.float64)
     usable = np.abs(details) > 0
     details, signal = details[usable], signal[usable]
     if details.size < 50 * BRIGHTNESS_CLASSES:

@@ -61,6 +61,7 @@ class Separable:
         # Low blocks multiply fewer zeros, and high ones take fewer calls.
         self._height = 16 if math.prod(shape) > 10**5 else 32
         self._bands = PerDevice(self._build)
+        self._normal = PerDevice(self._build_normal)
         self.working_bytes = 8 * math.prod(shape)
 
     def forward(self, field: torch.Tensor) -> torch.Tensor:
@@ -70,15 +71,23 @@ class Separable:
         return multiply(self._bands.on(data.device)[1], data)
 
     def normal(self, field: torch.Tensor) -> torch.Tensor:
-        return multiply(self._bands.on(field.device)[2], field)
+        return multiply(self._normal.on(field.device), field)
 
-    def _build(self, device: torch.device) -> tuple[Bands, Bands, Bands]:
+    def _build(self, device: torch.device) -> tuple[Bands, Bands]:
         matrices = [_axis_matrix(*axis) for axis in self._axes]
-        return (
-            [cut_up(matrix, device, self._height) for matrix in matrices],
-            [cut_up(matrix.T, device, self._height) for matrix in matrices],
-            [cut_up(matrix.T @ matrix, device, self._height) for matrix in matrices],
-        )
+        forward = [cut_up(matrix, device, self._height) for matrix in matrices]
+        if all(map(_is_symmetric, self._axes)):
+            return forward, forward
+        return forward, [cut_up(matrix.T, device, self._height) for matrix in matrices]
+
+    def _build_normal(self, device: torch.device) -> Bands:
+        matrices = (_axis_matrix(*axis) for axis in self._axes)
+        return [cut_up(matrix.T @ matrix, device, self._height) for matrix in matrices]
+
+
+def _is_symmetric(axis: tuple[Array, int, int, tuple[bool, bool]]) -> bool:
+    profile, size, kept, mirrored = axis
+    return size == kept and mirrored[0] == mirrored[1] and _same(profile, profile[::-1])
 
 
 def _axis_matrix(profile: Array, size: int, kept: int, mirrored: tuple[bool, bool]) -> Array:

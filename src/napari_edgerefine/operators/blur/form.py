@@ -22,7 +22,7 @@ _WIDEST = 60
 @dataclass(frozen=True)
 class BlurPhysics(Physics):
     key = "blur"
-    title = "Blur (microscopy, camera)"
+    title = "Blur (any image)"
     attachments = (
         Attachment("psf", "PSF", "image", "An image of a point; needed for a measured PSF only."),
     )

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array, finite_array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.numerals import listed, number
 from napari_edgerefine.operators.blur.convolution import central, marginals
 
 # Tails lighter than this share of the sum are lost to float32 rounding anyway.
@@ -31,7 +32,7 @@ def prepared(
     if kernel.sum() <= 1e-6 * np.abs(kernel).sum():
         raise InputError("The PSF does not sum to a positive value. Give an intensity image.")
     if abs(kernel.sum() - 1) > 1e-3:
-        notes.append(f"The PSF summed to {kernel.sum():.4g} and was scaled to sum to 1.")
+        notes.append(f"The PSF summed to {number(kernel.sum())} and was scaled to sum to 1.")
     middle = np.array(kernel.shape) // 2
     anchor = _anchor(kernel) if repair else middle
     kernel = _centred_on(kernel / kernel.sum(), anchor)
@@ -172,7 +173,7 @@ def _without_background(psf: Array, notes: list[str]) -> tuple[Array, bool]:
     stands_out = height > (100 if 0 <= floor < 0.4 * level else 10) * noise
     if not (flat and stands_out) or max(level, noise) * psf.size < _NEGLIGIBLE * height:
         return psf, False
-    notes.append(f"A background of {level:.4g} was subtracted from the PSF.")
+    notes.append(f"A background of {number(level)} was subtracted from the PSF.")
     if not noisy:
         return (psf - level).clip(0), False
     notes.append("The PSF was set to zero where it is lost in its noise.")
@@ -253,4 +254,4 @@ def _asymmetry(kernel: Array) -> float:
 
 
 def _listed(values: Sequence[float] | Array) -> str:
-    return "(" + ", ".join(f"{value + 0.0:.3g}" for value in values) + ")"
+    return f"({listed(values, 3)})"

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.data.noise_law import estimate_noise
 from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.preparation import device_for
 from napari_edgerefine.imaging.appearance import Appearance
@@ -33,7 +34,10 @@ GLANCE = {2: 2**15, 3: 2**17}
 def image_setup_steps(given: Arguments) -> Job[Setup]:
     """Uniform phases under white noise get the plain model, and all others a sketch."""
     known = None if given.known is None else given.known.appearance
-    picture = _with_phases(picture_of(given.problem, given.saturated), given)
+    problem = given.problem
+    if given.known is None and problem.noise is None:
+        given = replace(given, law=estimate_noise(problem.data, problem.mask, problem.noise_model))
+    picture = _with_phases(replace(picture_of(problem, given.saturated), law=given.law), given)
     where = device_for(given.problem.operator, given.smooth, Units(0.0, 1.0), given.device)
     look, sketch = yield from portion(_sketch_steps(picture, where, known), 0.0, 0.4)
     if sketch is not None and known is None:

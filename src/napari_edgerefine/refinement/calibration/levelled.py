@@ -15,6 +15,7 @@ from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.preparation import default_tv
 from napari_edgerefine.imaging.survey import Sketch
+from napari_edgerefine.imaging.widths import BlurFamily
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.phases.levels import Levels
 
@@ -35,14 +36,17 @@ def levelled(setup: Setup, sketch: Sketch) -> Setup:
     data = sketch.levelled
     if spread.darkens:
         data = data * operator.forward(torch.ones_like(data))
-    variances = sketch.spectra.spread(np.array(look.noise) + DRAWING_ERROR**2)
-    curvatures = sketch.transfer.square() / variances
+    precisions = sketch.spectra.spread(1 / (np.array(look.noise) + DRAWING_ERROR**2))
+    curvatures = BlurFamily(sketch.spectra, spread.psf).transfer(look.widths).square_()
+    curvatures *= precisions
     measured = data.new_ones(()) if problem.mask is None else torch.tensor(problem.mask).to(data)
-    noise = CorrelatedNoise(measured, sketch.spectra.dct, variances, float(curvatures.max()))
+    noise = CorrelatedNoise(measured, sketch.spectra.dct, precisions, float(curvatures.max()))
     misfit = DataFidelity(operator, units, data, noise, data_origin=low, data_unit=contrast)
     old = before.misfit.units
     smooth = setup.task.smooth.to(device) * (old.scale / units.scale) + units.inside(old.origin)
     smooth = sketch.shading.removed(smooth)
+    if float(torch.dist(smooth, data, math.inf)) < 1e-4:  # The image is its own start.
+        smooth = data
     gradient = math.sqrt(float(curvatures.mean()))
     tv = default_tv(gradient) if problem.tv is None else problem.tv * units.scale
     l1, support = problem.l1 * units.scale, before.support

@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import pairwise
 
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import smoothed, smoothstep
+from napari_edgerefine.fitting.grids import VOXEL_RAMP, smoothed, smoothstep
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.solvers.descent import Momentum
 from napari_edgerefine.fitting.solvers.fista import FISTA
 from napari_edgerefine.refinement.methods.tuning import FOLLOW
-from napari_edgerefine.refinement.phases.interfaces import FINAL_RAMP, voxel_distances
+from napari_edgerefine.refinement.phases.interfaces import voxel_distances
 
 
 class DiffuseInterfaces(FISTA):
@@ -53,5 +53,5 @@ class DiffuseInterfaces(FISTA):
             once = smoothed(((field - low) / (high - low).clamp(min=1e-3)).clamp_(0, 1) - 0.5, 2)
             # Adding back what a second smoothing removes keeps curved outlines from shrinking.
             distances = voxel_distances(2 * once - smoothed(once, 2), field.ndim)
-            above.append(smoothstep(distances.div_(FINAL_RAMP))[0])
+            above.append(smoothstep(distances.div_(VOXEL_RAMP))[0])
         return -torch.stack([*above, torch.zeros_like(field)]).diff(dim=0)

@@ -181,7 +181,7 @@ def steepest_slope(task: Task) -> float:
 
 
 def _between(values: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
-    return scaled(shares, values[-1] - values[0], values[0])
+    return scaled(shares, values[-1] - values[0]).add_(values[0])
 
 
 def _product(shares: torch.Tensor, inner: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

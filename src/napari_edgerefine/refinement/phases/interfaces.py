@@ -18,8 +18,6 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.fitting.grids import slope
 from napari_edgerefine.memory import require_memory
 
-#: A smoothstep this many voxels wide is close to the share of a voxel that a plane cuts off.
-FINAL_RAMP = 1.32
 #: A layer of one phase that is thinner than this many voxels is a direct contact of its neighbours.
 THINNEST_LAYER = 1.2
 #: Distances are kept up to this many voxels, which is as far as an interpolation feels them.

@@ -11,8 +11,7 @@ import math
 
 from napari_edgerefine.arrays import Region
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import neighbours, slope, smoothstep
-from napari_edgerefine.imaging.cut import VOXEL_RAMP
+from napari_edgerefine.fitting.grids import VOXEL_RAMP, neighbours, slope, smoothstep
 from napari_edgerefine.imaging.filters import softened
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate

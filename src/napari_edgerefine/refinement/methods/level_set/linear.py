@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.grids import VOXEL_RAMP
 from napari_edgerefine.fitting.objective import Objective
 from napari_edgerefine.fitting.priors import REFRESH
 from napari_edgerefine.fitting.solvers.descent import Damper, Momentum, descend
@@ -14,6 +15,7 @@ from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
 from napari_edgerefine.refinement.methods.level_set.model import (
+    RAMP,
     MultiphaseLevelSet,
     Rendering,
     ramp_scales,
@@ -21,7 +23,6 @@ from napari_edgerefine.refinement.methods.level_set.model import (
 )
 from napari_edgerefine.refinement.methods.level_set.own_values import OwnValues
 from napari_edgerefine.refinement.methods.multi_well import fit_wells, steepest_slope
-from napari_edgerefine.refinement.phases.interfaces import FINAL_RAMP
 
 POWER_ITERATIONS = 6
 
@@ -52,7 +53,7 @@ def fit_steps(
     objective, steps = model.objective, steps or tuning.STEPS
     if not model.free or model.owners is not None:  # A free field adapts to the descent's own ramp.
         spread = tuning.UNCERTAINTY / max(objective.noise_gradient**2, tuning.UNCERTAINTY)
-        model.width = FINAL_RAMP * math.sqrt(1 + spread)
+        model.width = VOXEL_RAMP * math.sqrt(1 + spread)
     solver = MomentumSteps(model)
     yield from portion(descend(solver, objective.misfit, steps - steps // 2, stage), 0.0, 0.5)
     # The soft start hides much of the model's error, which only shows now.
@@ -109,9 +110,8 @@ class MomentumSteps:
         moves = self._value_damper.step(torch.stack(totals)[None], self._value_steps)[0]
         moved = self._values.ahead - moves.clamp_(-0.02, 0.02)
         self._values.advance(moved.clamp_(*self._objective.misfit.bounds))
-        by_mode = model.dct.analyse(drawn.bands).mul_(6 / model.ramp)
-        ahead = self._modes.ahead
-        by_mode.addcmul_(model.prior, ahead if model.centre is None else ahead - model.centre)
+        by_mode = model.dct.analyse(drawn.bands).mul_(6 / RAMP)
+        by_mode.addcmul_(model.prior, self._modes.ahead)
         self._modes.advance(self._modes.ahead - self._mode_damper.step(by_mode, self._steps))
         model.modes, model.values = self._modes.value, self._values.value
         model.free = {phase: free.value for phase, free in self._free.items()}
@@ -129,7 +129,7 @@ class MomentumSteps:
         functions = model.dct.synthesise(modes.ahead)
         if self._calls % REFRESH == 0:  # Back to unit slope at the interfaces.
             self._scales = functions  # Frees the old one's memory first.
-            self._scales, mean = ramp_scales(functions, model.ramp)
+            self._scales, mean = ramp_scales(functions)
             factor = mean.rsqrt()
             modes.value, modes.ahead = modes.value * factor, modes.ahead * factor
             functions *= factor
@@ -169,9 +169,7 @@ class MomentumSteps:
         for phase, band in enumerate(bands):
             # A free phase may have next to no contrast at its rim, and gain it later.
             least = model.values.diff()[phase] / 2
-            band.mul_(
-                (drawn.layers[phase] - drawn.phases[phase]).abs().clamp(min=least) * 6 / model.ramp
-            )
+            band.mul_((drawn.layers[phase] - drawn.phases[phase]).abs().clamp(min=least) * 6 / RAMP)
             for outer in drawn.steps[:phase]:
                 band.mul_(outer)
         del drawn
@@ -187,7 +185,7 @@ class MomentumSteps:
             response = hessian(change)
             self._variation.add_curvature(change, response)
             del change
-            return dct.analyse(bands * response).mul_(self._model.ramp)
+            return dct.analyse(bands * response).mul_(RAMP)
 
         axes, typical = tuple(range(1, prior.ndim)), self._objective.lipschitz.mean()
         bound = 0.2 * typical

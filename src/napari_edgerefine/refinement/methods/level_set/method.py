@@ -140,9 +140,8 @@ class LevelSet(PhaseMethod):
 
     def _sketched(self, task: Task, sketch: Sketch) -> Job[Candidate]:
         perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
-        model, sizes = sketched.model_of(task, sketch, self.smoothness, perimeter)
-        yield from sketched.fit_steps(model, self.steps, "Sharpening")
-        return model.candidate(1.0, sizes, point=self.render == "point")
+        point = self.render == "point"
+        return sketched.sharpen(task, sketch, self.smoothness, perimeter, self.steps, point=point)
 
     def _model(
         self, task: Task, field: torch.Tensor, values: torch.Tensor, inflation: float

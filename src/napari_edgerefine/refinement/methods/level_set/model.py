@@ -80,7 +80,7 @@ def render(
         steps[0] *= support
     layers = [phases[-1]]
     for step, phase in zip(list(steps)[::-1], phases[-2::-1], strict=True):
-        layers.insert(0, scaled(step, layers[0] - phase, phase))
+        layers.insert(0, scaled(step, layers[0] - phase).add_(phase))
     return Rendering(phases, steps, bands, layers, support)
 
 
@@ -104,9 +104,8 @@ def ramp_scales(functions: torch.Tensor, ramp: float = RAMP) -> tuple[torch.Tens
 class MultiphaseLevelSet:
     """The unknowns, which a solver replaces with better ones, and their priors.
 
-    `modes` are the cosine coefficients of the φ_j, with the energy `½ Σ prior · (modes − centre)²`
-    at unit slope. `free` holds a field for each free phase, and `perimeter` weighs the total
-    variation.
+    `modes` are the cosine coefficients of the φ_j, with the energy `½ Σ prior · modes²` at unit
+    slope. `free` holds a field for each free phase, and `perimeter` weighs the total variation.
     """
 
     objective: Objective
@@ -117,9 +116,7 @@ class MultiphaseLevelSet:
     learned: torch.Tensor
     free: dict[int, torch.Tensor]
     perimeter: float
-    centre: torch.Tensor | None = None
-    #: In voxels: the width of `H` in the fit, and in the drawing if that is another.
-    ramp: float = RAMP
+    #: In voxels: the width of `H` in the drawing, if that is not the fit's.
     width: float | None = None
     #: If set, a free phase has one value for all voxels with the same number here.
     owners: torch.Tensor | None = None
@@ -152,16 +149,14 @@ class MultiphaseLevelSet:
     def rendering(self) -> Rendering:
         functions = self.dct.synthesise(self.modes)
         if self.width is None:
-            ramps = functions.mul_(ramp_scales(functions, self.ramp)[0])
+            ramps = functions.mul_(ramp_scales(functions)[0])
         else:
             ramps = voxel_distances(functions, functions.ndim - 1).div_(self.width)
         return render(ramps, self.phases(self.values, self.free), self.objective.support)
 
     def candidate(self, best_chi: float, sizes: tuple[float, ...], *, point: bool) -> Candidate:
         """The answer, in which a free phase has its mean as its value."""
-        functions = self.dct.synthesise(self.modes)
-        if self.centre is None or len(functions) > 1:
-            functions = voxel_distances(functions, len(self.objective.shape))
+        functions = voxel_distances(self.dct.synthesise(self.modes), len(self.objective.shape))
         functions = confined(without_sheaths(functions), self.objective.support)
         labels = phase_labels(functions)
         if point:
