@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from napari_edgerefine.devices import falling_back
+from napari_edgerefine.numerals import number
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, blocking, portion
 from napari_edgerefine.refinement.calibration.stage import calibrate_steps
@@ -15,7 +16,7 @@ from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.methods.phase_field import PhaseField
 from napari_edgerefine.refinement.methods.tv_sharpen import TVSharpen
 from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdChoice
-from napari_edgerefine.refinement.report.sections import Table, number
+from napari_edgerefine.refinement.report.sections import Table
 from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, REFINED_AT, Outcome, outcome_steps
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.refinement.verdict.checks import objections

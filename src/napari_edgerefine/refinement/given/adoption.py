@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.measures.extent import grown
-from napari_edgerefine.refinement.given.labels import Drawing, beyond_reach
+from napari_edgerefine.refinement.given.labels import Drawing, beyond_reach, radii_of
 from napari_edgerefine.refinement.outcome import Outcome
 from napari_edgerefine.refinement.report.notes import Note
 from napari_edgerefine.refinement.report.report import conclude
@@ -19,6 +20,8 @@ from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 LEAST_OVERLAP = 0.3
 #: Labels of which the data show less than this share, by volume, are not those of this image.
 LEAST_VISIBLE = 0.25
+#: Over its radius: a label that was drawn carelessly lies up to this far from its object's centre.
+CARELESS = 0.3
 _WRONG_PLACE = "Check that the labels belong to this image, and are not flipped or shifted."
 
 
@@ -51,18 +54,34 @@ def adopted(outcome: Outcome, drawing: Drawing, acceptance: Acceptance) -> Outco
     buried = sizes(rim[grown(others, corners=False)]) > sizes(rim) / 2
     supported = drawing.visible & (overlap >= LEAST_OVERLAP) & ~buried
     supported[0] = True
-    left = ~supported[drawn]
+    left, displacement = ~supported[drawn], _displacement(drawn, rows, supported, sides)
     rows = np.where(left, drawn, rows * supported[rows])
     unsupported = tuple(drawing.present[~supported].tolist())
     notes = (*context.notes, Note("input", _described(count - 1, unsupported)))
     share = float(left.sum() / np.count_nonzero(drawn))
-    context = replace(
-        context, dark=drawing.dark, unsupported=unsupported, left_as_drawn=share, notes=notes
-    )
+    context = replace(context, dark=drawing.dark, unsupported=unsupported, notes=notes)
+    context = replace(context, left_as_drawn=share, displacement=displacement)
     report = conclude(outcome.report.evidence, context, acceptance)
     field = outcome.field if report.accepted else outcome.smooth
     outcome = replace(outcome, accepted=report.accepted, field=field, report=report)
     return outcome.redrawn(drawing.present[rows].astype(np.int32), exact=left)
+
+
+def _displacement(drawn: Array, found: Array, chosen: Array, sides: Array) -> float:
+    """The chosen objects' mean move over their radii, beyond what careless drawing explains."""
+    ids = np.flatnonzero(chosen)[1:]
+    if not len(ids):
+        return 0.0
+
+    def centres(rows: Array) -> tuple[Array, Array]:
+        places = np.nonzero(rows)
+        sizes = np.bincount(rows[places], minlength=len(chosen))[ids]
+        sums = [np.bincount(rows[places], along, len(chosen))[ids] for along in places]
+        return np.array(sums) / sizes * sides[:, None], sizes
+
+    (before, sizes), (after, _) = centres(drawn), centres(found)
+    moves = (after - before) / radii_of(sizes, sides)
+    return max(float(np.linalg.norm(moves.mean(axis=1))) - CARELESS / math.sqrt(len(ids)), 0.0)
 
 
 def _attached(rows: Array, drawn: Array) -> Array:

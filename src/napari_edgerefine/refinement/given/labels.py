@@ -93,8 +93,7 @@ def weighed(ids: Array, smooth: Array, spacing: tuple[float, ...]) -> Drawing:
     nearest = rows[tuple(places)]
     del places
     sizes = np.bincount(rows.ravel())
-    radii = (sizes * sides.prod() * 2 * ids.ndim / math.pi) ** (1 / ids.ndim) / 2
-    reaches = np.maximum(REACH * radii, max(LEAST_REACH, 1.5 * sides.max()))
+    reaches = np.maximum(REACH * radii_of(sizes, sides), max(LEAST_REACH, 1.5 * sides.max()))
     nearest *= distances <= reaches[nearest]
     around = (rows == 0) & (nearest > 0)
     own, outside = ndimage.mean(smooth, rows, np.arange(len(present))), smooth[around].astype(float)
@@ -114,6 +113,12 @@ def weighed(ids: Array, smooth: Array, spacing: tuple[float, ...]) -> Drawing:
     others = beyond_reach(bright, nearest, sides)
     low, high = sorted((sign * floor, sign * (floor + height)))
     return Drawing(ids, present, rows, nearest, visible, others, dark, (low, high))
+
+
+def radii_of(sizes: Array, sides: Array) -> Array:
+    """Of discs or balls with so many voxels."""
+    radii: Array = (sizes * sides.prod() * 2 * len(sides) / math.pi) ** (1 / len(sides)) / 2
+    return radii
 
 
 def beyond_reach(found: Array, nearest: Array, sides: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 from napari_edgerefine.measures.amounts import Doubt
 from napari_edgerefine.refinement.calibration.record import Calibration
+from napari_edgerefine.refinement.phases.names import phase_names
 from napari_edgerefine.refinement.report.notes import Note, Topic
 from napari_edgerefine.refinement.verdict.checks import Circumstances
 
@@ -26,10 +27,11 @@ class Context:
     #: Whether the region is the sample's own outline.
     outlined: bool = False
     doubt: Doubt | None = None
-    #: Of given labels: the ids that were left as drawn, their share of the labelled volume, and
-    #: whether the labels mark the lowest phase.
+    #: Of given labels: the ids that were left as drawn, their share of the labelled volume, how
+    #: far the others lie to one side of their objects, and whether they mark the lowest phase.
     unsupported: tuple[int, ...] | None = None
     left_as_drawn: float | None = None
+    displacement: float = 0.0
     dark: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     #: Whether the data are views from several directions, and the share of those that they cover.
@@ -37,6 +39,8 @@ class Context:
     directions: float = 1.0
     #: The grey levels that the start shows, where they were looked for.
     plateaus: tuple[float, ...] = ()
+    #: What the user calls the phases.
+    names: tuple[str, ...] = ()
 
     def has_note(self, topic: Topic) -> bool:
         return any(note.topic == topic for note in self.notes)
@@ -46,6 +50,10 @@ class Context:
         return self.unsupported is not None
 
     @property
+    def phase_names(self) -> tuple[str, ...]:
+        return phase_names(self.names, len(self.roles), outlined=self.outlined, dark=self.dark)
+
+    @property
     def blur(self) -> tuple[float, ...]:
         """The blur's σ per axis in voxels; empty for other physics."""
         return self.calibration.parameters.get("sigma", ())
@@ -53,6 +61,7 @@ class Context:
     @property
     def circumstances(self) -> Circumstances:
         calibration = self.calibration
+        scatter = 0.0 if self.doubt is None else self.doubt.scatter
         return Circumstances(
             calibration.values,
             calibration.instrument.noise is None,
@@ -65,4 +74,6 @@ class Context:
             self.directions,
             self.left_as_drawn,
             self.plateaus,
+            self.displacement,
+            math.sqrt(scatter / (math.prod(self.spacing) * min(self.spacing))),
         )

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from napari_edgerefine.refinement.report.context import Context
-from napari_edgerefine.refinement.verdict.checks import Rule
+from napari_edgerefine.refinement.verdict.checks import SHORT_ARC, Rule
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Zones
 
 #: A zone of the misfit map stands out at this many standard deviations.
 _STANDS_OUT = 1.5
-#: The views are displaced if shifting them removes this share of the misfit beyond the noise.
-_DISPLACED = 0.04
+#: The rotation centre is off beyond this many standard errors, and this many voxels.
+_OFF_CENTRE, _LEAST_OFFSET = 2.0, 0.25
 #: Beyond these χ of the control, a given noise level is off, and the physics.
 _NOISE_OFF, _PHYSICS_OFF = 1.2, 2.0
 
@@ -58,7 +58,11 @@ def diagnose(evidence: Evidence, context: Context, failed: frozenset[str]) -> Di
 
 def remark(evidence: Evidence, context: Context) -> Diagnosis | None:
     """What could still be improved in an accepted run."""
-    count = len(context.roles)
+    count, empty = len(context.roles), evidence.volumes.refined.count(0)
+    if empty:
+        return _other_count(f"The data do not hold {count} distinct phases", count - empty, context)
+    if found := _wrong_centre(evidence):
+        return found
     if evidence.zones is not None and 0 in evidence.zones.voxels[1 : count - 1]:
         phase = evidence.zones.voxels.index(0, 1)
         finding = f"Phase {phase} is nowhere thicker than an edge, and may only be a sheath"
@@ -75,7 +79,7 @@ def _wrong_inputs(
             "position and orientation against the image.",
             Remedy("Leave out the support", {"air_support": False}, "support"),
         )
-    if context.labelled and failed & {Rule.LABELS, Rule.EDGES, Rule.OBJECT, Rule.BAND}:
+    if context.labelled and failed & {Rule.LABELS, Rule.ALIGNED, Rule.OBJECT, Rule.BAND}:
         yield Diagnosis(
             "The labels do not lie on the image's objects. Check that they belong to this image, "
             "and are neither shifted nor flipped.",
@@ -122,25 +126,39 @@ def _other_count(finding: str, count: int, context: Context) -> Diagnosis:
 
 
 def _weak_data(evidence: Evidence, context: Context, failed: frozenset[str]) -> Iterator[Diagnosis]:
-    if Rule.DIRECTIONS in failed:
+    if context.directions < SHORT_ARC:
         yield Diagnosis(
             f"The views span only {180 * context.directions:.0f}°, so edges that face the other "
             "directions are the prior's guess. Scan a wider arc."
         )
-    if Rule.SETTLED in failed:
+    if Rule.OVERLAP in failed:
         yield Diagnosis(
             "The scan is too noisy for structure this fine. Take more views or a longer exposure."
         )
     if Rule.EDGES in failed:
         yield Diagnosis(
-            "The image varies gradually, or its texture is as strong as its edges. If there are "
-            "objects in it, mark them with a threshold or with labels; if not, keep the image."
+            "The image varies gradually, or its texture is as strong as its edges. Keep the "
+            + ("labels as drawn." if context.labelled else "image, or the threshold.")
         )
     if Rule.RESOLVED in failed:
+        fitted = context.circumstances.blur_fitted
         yield Diagnosis(
-            "The objects are no larger than the blur that was fitted to them, as a haze would be. "
-            "If they do have edges, give a PSF measured on a small bead."
+            "The structure is hardly thicker than the blur, so a thinner, brighter one gives the "
+            "same image. "
+            + ("Give a PSF measured on a small bead, or " if fitted else "To measure it, ")
+            + "image it at a higher resolution."
         )
+
+
+def _wrong_centre(evidence: Evidence) -> Diagnosis | None:
+    centring = evidence.centring
+    if centring is None or centring.offset < max(_OFF_CENTRE * centring.error, _LEAST_OFFSET):
+        return None
+    return Diagnosis(
+        "The views lie to one side of their prediction, so the rotation centre is off, by about "
+        f"{centring.offset:.1f} voxels.",
+        Remedy("Estimate the rotation centre", {"physics.centre": None}),
+    )
 
 
 def _wrong_model(
@@ -149,11 +167,8 @@ def _wrong_model(
     zones, fit, options = evidence.zones, evidence.refined, context.options
     if zones is None:
         return
-    if zones.shifted > max(_DISPLACED * (fit.whitened - fit.count), 25):
-        yield Diagnosis(
-            "The views lie to one side of their prediction, so the rotation centre is off.",
-            Remedy("Estimate the rotation centre", {"physics.centre": None}),
-        )
+    if found := _wrong_centre(evidence):
+        yield found
     imaged, given = evidence.outlines is not None, context.circumstances.noise_given
     if given and fit.chi > _NOISE_OFF and (imaged or evidence.control.chi > _NOISE_OFF):
         yield Diagnosis(

@@ -2,8 +2,9 @@
 
 import math
 
+from napari_edgerefine.numerals import number
 from napari_edgerefine.refinement.report.context import Context
-from napari_edgerefine.refinement.report.sections import Table, number
+from napari_edgerefine.refinement.report.sections import Table
 from napari_edgerefine.refinement.verdict.acceptance import bands
 from napari_edgerefine.refinement.verdict.checks import Check
 from napari_edgerefine.refinement.verdict.evidence import Fit, HeldOut, Pieces, Volumes, Zones
@@ -46,16 +47,15 @@ def fits_table(fits: dict[str, Fit], held: HeldOut | None) -> Table:
 
 def phases_table(context: Context, counts: Volumes, volumes: tuple[float, ...]) -> Table:
     calibration, voxel, ndim = context.calibration, math.prod(context.spacing), len(context.spacing)
-    size = "Area" if ndim == 2 else "Volume"
-    if context.unit:
-        size += f" ({context.unit}{'²' if ndim == 2 else '³'})"
+    unit = context.unit or "px"
+    size = f"Area ({unit}²)" if ndim == 2 else f"Volume ({unit}³)"
     rows = tuple(
         (
-            f"{phase} ({role})",
+            f"{name} ({role})",
             f"{number(calibration.start_values[phase])} → {number(calibration.values[phase])}",
             f"{number(counts.smooth[phase] * voxel)} → {number(volumes[phase])}",
         )
-        for phase, role in enumerate(context.roles)
+        for phase, (name, role) in enumerate(zip(context.phase_names, context.roles, strict=True))
     )
     return Table("Phases, smooth → refined", ("Phase", "Value", size), rows)
 
@@ -66,14 +66,13 @@ def pieces_table(pieces: Pieces | None) -> Table | None:
     columns = (map(str, n) for n in (pieces.start, pieces.refined, pieces.lost, pieces.gained))
     rows = tuple(zip(("Objects", "Holes"), *columns, strict=True))
     header = ("", "Start", "Refined", "Lost against the data", "Gained")
-    return Table("Pieces, against the thresholded start", header, rows)
+    return Table("Pieces that are joined by faces, against the thresholded start", header, rows)
 
 
-def zones_table(zones: Zones | None) -> Table | None:
+def zones_table(zones: Zones | None, phases: tuple[str, ...]) -> Table | None:
     if zones is None:
         return None
-    interiors = (f"Inside phase {phase}" for phase in range(len(zones.voxels) - 2))
-    names = (*interiors, "Along the edges", "Outside the support")
+    names = (*(f"Inside {name}" for name in phases), "Along the edges", "Outside the support")
     figures = zip(names, zones.levels, zones.voxels, strict=True)
     rows = tuple((name, number(level, 3)) for name, level, voxels in figures if voxels)
     return Table("Where the misfit lies", ("", "Times the noise"), rows)

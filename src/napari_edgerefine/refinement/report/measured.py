@@ -2,20 +2,23 @@
 
 import math
 
-from napari_edgerefine.measures.amounts import Amounts, Doubt
-from napari_edgerefine.refinement.report.sections import Table, number
+from napari_edgerefine.measures.amounts import Amounts
+from napari_edgerefine.numerals import number
+from napari_edgerefine.refinement.report.context import Context
+from napari_edgerefine.refinement.report.sections import Table
 
 
-def amounts_table(amounts: Amounts, doubt: Doubt | None, unit: str | None) -> Table:
-    figures = (amounts.fractions, amounts.fraction_intervals(doubt), amounts.specific_surfaces)
+def amounts_table(amounts: Amounts, context: Context) -> Table:
+    intervals = amounts.fraction_intervals(context.doubt)
+    figures = (context.phase_names, amounts.fractions, intervals, amounts.specific_surfaces)
     rows = tuple(
         (
-            str(phase or "0 (porosity)"),
+            name,
             f"{fraction:.2%}",
-            "" if math.isnan(low) else f"{low:.2%} to {high:.2%}",
+            "" if math.isnan(low) else f"{100 * low:.2f} to {100 * high:.2f}",
             "" if math.isnan(surface) else number(surface),
         )
-        for phase, (fraction, (low, high), surface) in enumerate(zip(*figures, strict=True))
+        for name, fraction, (low, high), surface in zip(*figures, strict=True)
     )
-    header = ("Phase", "Fraction", "95 % interval", f"Specific surface (1/{unit or 'px'})")
+    header = ("Phase", "Fraction", "95 % interval", f"Surface (1/{context.unit or 'px'})")
     return Table("Measured in the region", header, rows)

@@ -4,6 +4,7 @@ from dataclasses import fields
 from functools import cache
 from importlib import metadata
 
+from napari_edgerefine.numerals import listed, number
 from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.refinement.verdict.checks import Check, Excuse, Rule, objections
@@ -12,6 +13,7 @@ from napari_edgerefine.refinement.verdict.evidence import Evidence
 #: The most telling first.
 _FAULTS: dict[str, str] = {
     Rule.LABELS: "the labels are in the wrong place, as {value:.0%} of them lie on no edge",
+    Rule.ALIGNED: "the labels are in the wrong place, as they lie to one side of their objects",
     Rule.OBJECT: "no object stands out from the noise",
     Rule.EMPTY: "a phase ended up empty",
     Rule.ORDER: "the phase values crossed",
@@ -19,10 +21,10 @@ _FAULTS: dict[str, str] = {
     Rule.DIRECTIONS: "the data see only {value:.0%} of the directions that an edge can have",
     Rule.PLATEAUS: "one phase holds two distinct grey levels",
     Rule.EDGES: "the outlines are only {value:.2g} times as steep as the image's texture",
-    Rule.RESOLVED: "the objects are too small to be told from the fitted blur",
+    Rule.RESOLVED: "the structure is too fine for its size to be measured under this blur",
     Rule.MODEL: "the refined field leaves {value:.0%} of the signal unexplained",
     Rule.LOST: "{value:.0%} of the objects and holes were lost, although the data show them",
-    Rule.SETTLED: "the data are too faint to fix the outlines",
+    Rule.OVERLAP: "the data do not fix outlines this fine (expected Dice {value:.2f})",
     Rule.HELD_OUT: "a fit without sharpening predicts held-out measurements better",
     Rule.FIT: "the refined field fits the data worse than allowed (χ {value:.3g}, limit "
     "{limit:.3g})",
@@ -40,8 +42,11 @@ def verdict(evidence: Evidence, context: Context, checks: tuple[Check, ...]) -> 
         fault = _FAULTS[worst.name].format(value=worst.value, limit=worst.limit)
         sentence = f"Refused: {fault}, so the input is kept as it is"
     else:
-        grounds = _grounds(evidence, checks)
-        sentence = f"Accepted: {len(context.roles)} phases with crisp edges {grounds}"
+        volumes = evidence.volumes.refined
+        count, grounds = len(volumes) - volumes.count(0), _grounds(evidence, checks)
+        sentence = f"Accepted: {count} phases with crisp edges {grounds}"
+        if count < len(volumes):
+            sentence += f"; the data hold no more, so phase {volumes.index(0)} is empty"
     unchecked = "" if context.checks_physics else "; no physics was checked, only the image itself"
     return f"{sentence}{unchecked}."
 
@@ -78,7 +83,7 @@ def blur(context: Context) -> str:
     if not context.blur:
         return ""
     pairs = zip(context.blur, context.spacing, strict=True)
-    widths = ", ".join(f"{width * side:.3g}" for width, side in pairs)
+    widths = listed((width * side for width, side in pairs), 3)
     axes = ", ".join("zyx"[-len(context.spacing) :])
     origin = "fitted to the edges" if context.has_note("parameter") else "as given"
     return f"The blur has σ ({axes}) = {widths} {context.unit or 'px'}, {origin}."
@@ -88,11 +93,9 @@ def methods(context: Context, acceptance: Acceptance, checks: tuple[Check, ...])
     """What was done, and with which settings."""
     calibration = context.calibration
     phases = ", ".join(
-        f"{value:.4g} ({role})"
+        f"{number(value)} ({role})"
         for value, role in zip(calibration.values, context.roles, strict=True)
     )
-    cuts = ", ".join(f"{cut:.4g}" for cut in calibration.thresholds)
-    origin = "given labels" if context.labelled else f"a threshold at {cuts}"
     if calibration.appearance is not None:
         noise = "Shading and the spectrum of noise and texture were fitted to the image."
     else:
@@ -106,19 +109,29 @@ def methods(context: Context, acceptance: Acceptance, checks: tuple[Check, ...])
     failed = ", ".join(check.name.lower() for check in objections(checks))
     sentences = (
         f"Edges were refined with napari-edgerefine {_version()} (method: "
-        f"{context.method.lower()}; forward model: {context.physics}), starting from {origin}.",
+        f"{context.method.lower()}; forward model: {context.physics}), starting from "
+        f"{_origin(context)}.",
         f"The {len(context.roles)} phases have the values {phases}.",
         blur(context),
         noise,
-        f"The method's settings were: {_listed(options)}." if options else "",
+        f"The method's settings were: {_settings(options)}." if options else "",
         f"The result was judged by {len(checks)} checks, with "
-        f"{_listed(limits) or 'their default limits'}, and "
+        f"{_settings(limits) or 'their default limits'}, and "
         + (f"refused on: {failed}." if failed else "accepted."),
     )
     return " ".join(filter(None, sentences))
 
 
-def _listed(settings: dict[str, object]) -> str:
+def _origin(context: Context) -> str:
+    look, cuts = context.calibration.appearance, listed(context.calibration.thresholds)
+    if context.labelled:
+        return "given labels"
+    if look is None or look.start.marked:
+        return f"a threshold at {cuts}"
+    return f"a threshold that follows the shading, typically at {cuts}"
+
+
+def _settings(settings: dict[str, object]) -> str:
     return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items())
 
 

@@ -63,7 +63,7 @@ class Report:
 
     @property
     def fractions(self) -> tuple[float, ...]:
-        """Each phase's share of the region. The first is the porosity."""
+        """Each phase's share of the region, from the lowest phase up."""
         return self._amounts.fractions
 
     @property
@@ -91,7 +91,7 @@ class Report:
         return [self._checks(), self.measured(), *self._diagnostics()]
 
     def measured(self) -> Table:
-        return amounts_table(self._amounts, self.context.doubt, self.context.unit)
+        return amounts_table(self._amounts, self.context)
 
     def to_markdown(self) -> str:
         title = markdown_text(f"Edge refinement: {self.context.method}, {self.context.physics}")
@@ -147,7 +147,7 @@ class Report:
             diagnostics.fits_table(self.fits, evidence.held_out),
             diagnostics.phases_table(self.context, evidence.volumes, self.phase_volumes),
             diagnostics.pieces_table(evidence.pieces),
-            diagnostics.zones_table(evidence.zones),
+            diagnostics.zones_table(evidence.zones, self.context.phase_names),
             diagnostics.bands_table(evidence.volumes),
             diagnostics.betti_table(self.betti),
             diagnostics.scores_table(self.metrics),

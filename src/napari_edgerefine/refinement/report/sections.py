@@ -57,7 +57,3 @@ class Paragraph:
 def markdown_text(text: str) -> str:
     """One line that Markdown shows as it is."""
     return re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", " ".join(text.split()))
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    return "" if value is None else f"{value:.{digits}g}"

@@ -35,9 +35,10 @@ OBJECT_SCORE = 6.0
 PROMINENCE = 3.2
 #: In voxels. A blur that is wider can pass a smooth field off as edges more easily.
 WIDE_BLUR, WIDE_PROMINENCE = 2.5, 4.5
-#: A phase that keeps less of its contrast under a fitted blur has a size that trades against it.
-#: A Gaussian haze passes for an object that keeps half.
-RESOLVED, WIDE_RESOLVED = 0.4, 0.56
+#: The middle of a wall keeps this much of its contrast if it is 1.8 and 2.4 widths of the blur
+#: thick. An error in the width changes its thickness by 12 (width / thickness)² times as much: by
+#: 20 % for the 5 % to which a given blur is known, and for the 10 % of a fitted one.
+RESOLVED, RESOLVED_IF_FITTED = 0.62, 0.77
 #: Over the contrast: how far the image may lie from a fixed value, and how far two grey levels of
 #: one phase from each other.
 VALUE_ERROR, MERGED_STEP = 0.1, 0.56
@@ -45,13 +46,19 @@ VALUE_ERROR, MERGED_STEP = 0.1, 0.56
 UNEVEN = 3.5
 #: The share of the pieces that may be lost, and the number of new ones per piece of the start.
 LOST, GAINED = 0.08, 3.0
-#: An arc of 50°.
-DIRECTIONS = 0.275
-#: A scan is faint below this many standard deviations per voxel near an edge. Then no more than
-#: this share of the rarer phase may differ from the start.
-FAINT, MOVED = 3.2, 0.65
+#: Arcs of 50°, which is too short, and of 80°, which explains a failure.
+DIRECTIONS, SHORT_ARC = 0.275, 0.44
+#: The least Dice coefficient with the truth that a scan must lead one to expect.
+OVERLAP = 0.8
+#: In voxels: the mean error of an outline, per voxel of the centre's offset and per root of the
+#: scatter of a single face. The second is a root as the priors pool the more, the more it scatters.
+OFF_CENTRE, POOLED = 0.85, 0.9
 #: The share of given labels, by volume, that may find no support in the data.
 UNSUPPORTED = 0.25
+#: Over their radius: by how much all labels together may lie to one side of their objects.
+DISPLACED = 0.15
+#: Over the contrast: two values that are closer than this are those of one phase.
+DISTINCT = 0.02
 
 
 class Rule(StrEnum):
@@ -64,6 +71,7 @@ class Rule(StrEnum):
     LOST = "Pieces lost"
     GAINED = "Pieces gained"
     LABELS = "Labels off the edges"
+    ALIGNED = "Labels displaced"
     MODEL = "Signal unexplained"
     NOISE = "Misfit beyond noise"
     EVEN = "Misfit inside a phase"
@@ -72,7 +80,7 @@ class Rule(StrEnum):
     RESOLVED = "Size against blur"
     VALUES = "Fixed values"
     DIRECTIONS = "Directions seen"
-    SETTLED = "Moved on faint data"
+    OVERLAP = "Expected overlap"
     HELD_OUT = "Held-out data"
 
 
@@ -83,12 +91,15 @@ class Excuse(StrEnum):
     TIE = "outweighed by the gain over the start"
     SLIGHT = "too slight to matter"
     UNUSED = "waived, as the smooth field was not the start"
+    SPARE = "waived, as the data show one phase fewer"
 
 
 _OF_FIT = frozenset({Rule.FIT, Rule.COST, Rule.NOISE})
 #: What held-out data can make up for.
 _EXCUSABLE = _OF_FIT | {Rule.BAND, Rule.GAINED}
-_LOWER_LIMITS = frozenset({Rule.OBJECT, Rule.EDGES, Rule.RESOLVED, Rule.DIRECTIONS, Rule.HELD_OUT})
+_LOWER_LIMITS = frozenset(
+    {Rule.OBJECT, Rule.EDGES, Rule.RESOLVED, Rule.DIRECTIONS, Rule.OVERLAP, Rule.HELD_OUT}
+)
 
 
 @dataclass(frozen=True)
@@ -110,7 +121,8 @@ class Circumstances:
     """What the checks need to know of a run, beside its evidence; see `report.context`.
 
     `blur` is the mean width in voxels of an image's blur, which was given unless `blur_fitted`.
-    The phases of a `textured` image may vary.
+    The phases of a `textured` image may vary. `jitter` is the deviation, in voxels, by which the
+    data alone would misplace one face of an outline.
     """
 
     values: tuple[float, ...]
@@ -124,6 +136,8 @@ class Circumstances:
     directions: float = 1.0
     left_as_drawn: float | None = None
     plateaus: tuple[float, ...] = ()
+    displacement: float = 0.0
+    jitter: float = 0.0
 
 
 def run_checks(
@@ -142,6 +156,7 @@ def run_checks(
     ]
     if circumstances.left_as_drawn is not None:
         checks.append(_check(Rule.LABELS, circumstances.left_as_drawn, UNSUPPORTED))
+        checks.append(_check(Rule.ALIGNED, circumstances.displacement, DISPLACED))
     if not acceptance.held_out:
         return tuple(checks)
     excess = noise_excess(count, acceptance, noise_given=given)
@@ -155,6 +170,8 @@ def run_checks(
     if evidence.held_out is not None:
         checks.append(_check(Rule.HELD_OUT, evidence.held_out.advantage, -CLEAR))
     excuses = _excuses(evidence, circumstances)
+    if _has_spare_phase(evidence, circumstances):
+        excuses |= dict.fromkeys([Rule.EMPTY, Rule.BAND], Excuse.SPARE.value)
     return tuple(c if c.passed else replace(c, excuse=excuses.get(c.name, "")) for c in checks)
 
 
@@ -191,12 +208,27 @@ def _excuses(evidence: Evidence, circumstances: Circumstances) -> dict[str, str]
     )
 
 
+def _has_spare_phase(evidence: Evidence, circumstances: Circumstances) -> bool:
+    """Whether the start, too, shows just the phases that are not empty, and these fit the data."""
+    volumes = evidence.volumes.refined
+    return (
+        2 <= len(circumstances.plateaus) == len(volumes) - volumes.count(0) < len(volumes)
+        and volumes[0] > 0
+        and not _splits_background(evidence, circumstances.values)
+        and evidence.refined.chi <= Acceptance.fit_tolerance
+    )
+
+
+def _splits_background(evidence: Evidence, values: tuple[float, ...]) -> bool:
+    """A second phase of nearly the background's value would make an object of much of it."""
+    slivers = evidence.zones is not None and not evidence.zones.voxels[0]
+    least = (VALUE_ERROR if slivers else DISTINCT) * (values[-1] - values[0])
+    return evidence.volumes.refined[0] > 0 and 0 <= values[1] - values[0] < least
+
+
 def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
-    values, zones = circumstances.values, evidence.zones
-    # Slivers of nearly the background's value would make an object of all the rest of it.
-    slivers = zones is not None and not zones.voxels[0] and evidence.volumes.refined[0] > 0
-    slivers = slivers and values[1] - values[0] < VALUE_ERROR * (values[-1] - values[0])
-    yield _check(Rule.EMPTY, evidence.volumes.refined.count(0) + slivers, 0)
+    split = _splits_background(evidence, circumstances.values)
+    yield _check(Rule.EMPTY, evidence.volumes.refined.count(0) + split, 0)
     if (pieces := evidence.pieces) is None:
         return
     # One piece is the surroundings.
@@ -232,15 +264,21 @@ def _image_checks(outlines: Outlines, circumstances: Circumstances) -> Iterator[
         if circumstances.fixed:
             error = max(abs(outlines.offset(phase)) for phase in circumstances.fixed)
             yield _check(Rule.VALUES, error, VALUE_ERROR)
-    if circumstances.blur_fitted:
-        yield _check(Rule.RESOLVED, outlines.resolved, WIDE_RESOLVED if wide else RESOLVED)
+    least = RESOLVED_IF_FITTED if circumstances.blur_fitted else RESOLVED
+    yield _check(Rule.RESOLVED, outlines.resolved, least)
 
 
 def _scan_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
     yield _check(Rule.DIRECTIONS, circumstances.directions, DIRECTIONS)
-    pieces, zones, (lowest, *others) = evidence.pieces, evidence.zones, evidence.volumes.refined
-    if pieces and zones and evidence.explained < FAINT**2 * zones.voxels[-2]:
-        yield _check(Rule.SETTLED, pieces.moved / max(min(lowest, sum(others)), 1), MOVED)
+    error = math.hypot(*outline_errors(evidence, circumstances))
+    yield _check(Rule.OVERLAP, max(1 - error / evidence.thickness, 0.0), OVERLAP)
+
+
+def outline_errors(evidence: Evidence, circumstances: Circumstances) -> tuple[float, float]:
+    """In voxels: how far noise misplaces a scan's outlines, and how far a wrong centre does."""
+    centring = evidence.centring
+    offset = 0.0 if centring is None else max(centring.offset - centring.error, 0.0)
+    return POOLED * math.sqrt(circumstances.jitter), OFF_CENTRE * offset
 
 
 def _check(rule: Rule, value: float, limit: float) -> Check:

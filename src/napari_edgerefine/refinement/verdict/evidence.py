@@ -93,15 +93,15 @@ class Volumes(Sums):
 class Pieces(Sums):
     """Counts of objects and of holes, in the thresholded start and in the refined field.
 
-    `lost` ones vanished although the data call for them, and `gained` ones are new. `moved` is the
-    number of voxels that changed sides.
+    `lost` ones vanished although the data call for them, and `gained` ones are new. `rim` is the
+    number of voxels on either side of their refined outlines.
     """
 
     start: tuple[int, int]
     refined: tuple[int, int]
     lost: tuple[int, int]
     gained: tuple[int, int]
-    moved: int
+    rim: int
 
 
 @dataclass(frozen=True)
@@ -109,14 +109,12 @@ class Zones(Sums):
     """The misfit map's squares and voxel counts, by where it lies.
 
     The zones are each phase's interior, then the band along the edges, then what a support
-    excludes, where `excluded` sums the map itself. `shifted` is the whitened misfit that moving all
-    views sideways would remove.
+    excludes, where `excluded` sums the map itself.
     """
 
     squares: tuple[float, ...]
     voxels: tuple[int, ...]
     excluded: float
-    shifted: float
 
     @property
     def levels(self) -> tuple[float, ...]:
@@ -126,14 +124,31 @@ class Zones(Sums):
 
 
 @dataclass(frozen=True)
+class Centring(Sums):
+    """A rotation centre's offset and its standard error, in voxels and times `weight`."""
+
+    weight: float
+    offsets: float
+    errors: float
+
+    @property
+    def offset(self) -> float:
+        return abs(self.offsets) / self.weight
+
+    @property
+    def error(self) -> float:
+        return self.errors / self.weight
+
+
+@dataclass(frozen=True)
 class Outlines(Sums):
     """How an image looks along the refined outlines, for a contrast of one.
 
     `steepness` sums the image's squared slope over the `rim` voxels. `clutter` sums, over all
     `voxels`, the squared slope that the drawing leaves unexplained, and `white` the part of it
-    that is white noise. Below and above the lowest interface, `filled` sums how much of its own
-    phase the blur leaves in each of the `sides` voxels. `offsets` sum the residual over each
-    phase's `interiors`.
+    that is white noise. `peaks` sums, over the `thin` voxels on the rarer side of the lowest
+    interface, the most of its contrast that the blur leaves nearby. `offsets` sum the residual over
+    each phase's `interiors`.
     """
 
     rim: int
@@ -141,8 +156,8 @@ class Outlines(Sums):
     voxels: int
     clutter: float
     white: float
-    sides: tuple[int, int]
-    filled: tuple[float, float]
+    thin: int
+    peaks: float
     interiors: tuple[int, ...]
     offsets: tuple[float, ...]
 
@@ -156,10 +171,8 @@ class Outlines(Sums):
 
     @property
     def resolved(self) -> float:
-        """The share of its contrast that the thinner phase keeps under the blur."""
-        return min(
-            part / max(count, 1) for part, count in zip(self.filled, self.sides, strict=True)
-        )
+        """The share of its contrast that the middle of the thinner phase keeps under the blur."""
+        return self.peaks / max(self.thin, 1)
 
     def offset(self, phase: int) -> float:
         """By how much the image lies above a phase's value."""
@@ -171,7 +184,7 @@ class Evidence(Sums):
     """`unsharpened` and `flat` are whitened misfits.
 
     The first is that of the method's best fit while it was still soft, and the second that of a
-    field without any object. Only blurred images have `outlines`.
+    field without any object. Only blurred images have `outlines`, and only scans `centring`.
     """
 
     smooth: Fit
@@ -185,6 +198,14 @@ class Evidence(Sums):
     pieces: Pieces | None = None
     zones: Zones | None = None
     outlines: Outlines | None = None
+    centring: Centring | None = None
+
+    @property
+    def thickness(self) -> float:
+        """In voxels: twice the volume over the surface, on the lowest interface's rarer side."""
+        lowest, *others = self.volumes.refined
+        rim = 0 if self.pieces is None else self.pieces.rim
+        return max(4 * min(lowest, sum(others)), 1) / max(rim, 1)
 
     @property
     def explained(self) -> float:

@@ -19,7 +19,13 @@ from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate, Method
 from napari_edgerefine.refinement.methods.control import Continue
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
-from napari_edgerefine.refinement.verdict.checks import Circumstances, in_doubt, run_checks
+from napari_edgerefine.refinement.verdict.centring import measure_centring
+from napari_edgerefine.refinement.verdict.checks import (
+    SHORT_ARC,
+    Circumstances,
+    in_doubt,
+    run_checks,
+)
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
 from napari_edgerefine.refinement.verdict.held_out import Trial, prepare_trial
 from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
@@ -76,11 +82,13 @@ class Examiner:
         spacing, sketch = self.setup.problem.spacing, self.setup.task.sketch
         if sketch is not None and sketch.appearance.start.glow is not None:
             return ()  # A glow has plateaus of its own.
-        picture = Picture(smooth.astype(np.float64), self.setup.region, spacing)
+        if self.setup.problem.operator.directions_seen() < SHORT_ARC:
+            return ()  # So have the streaks of a short arc.
+        picture = Picture(smooth, self.setup.region, spacing)
         part = picture.cropped(busiest(picture, GLANCE[smooth.ndim]))
         if part.measured is not None and not part.measured.all():
             return ()
-        return grey_levels(part.image, spacing)
+        return grey_levels(part.image.astype(float), spacing)
 
     def _hold_out(self, method: Method) -> Job[HeldOut | None]:
         if method.steps not in self._trials:
@@ -91,15 +99,18 @@ class Examiner:
 
     def _findings(self, candidate: Candidate, control: torch.Tensor, *, soft: bool) -> Findings:
         setup, task = self.setup, self.setup.task
-        misfit, labels = task.objective.misfit, candidate.labels
-        residual, rim = misfit.residual(candidate.field), borders(labels)
+        misfit, field, voxels = task.objective.misfit, candidate.field, self._voxels
+        rim = borders(candidate.labels)
         # A soft field can follow a gradual image, so its outlines are drawn crisply for this.
-        left = misfit.residual(crisp(candidate)) if soft and task.sketch is not None else residual
-        outlines = measure_outlines(setup, candidate, left, rim, self._voxels)
-        refined, whitened = self._whitened_fit(residual)
-        where = MisfitMap(task.objective, candidate.field, whitened)
-        zones = where.zones(labels, rim, len(candidate.values), self._voxels, self._entries)
-        del residual, left, whitened, rim
+        drawing = crisp(candidate) if soft and task.sketch is not None else field
+        residual = misfit.residual(drawing)
+        outlines = measure_outlines(setup, candidate, residual, rim, voxels)
+        refined, whitened = self._whitened_fit(
+            residual if drawing is field else misfit.residual(field)
+        )
+        del drawing, residual
+        where = MisfitMap(task.objective, field, whitened)
+        del whitened
         evidence = Evidence(
             self._fit(task.smooth),
             self._fit(control),
@@ -107,10 +118,11 @@ class Examiner:
             candidate.best_chi**2 * refined.count / self._expected_square,
             self._volumes(candidate),
             None if self.truth is None else self._fit(setup.tensor(self.truth)),
-            flat=self._fit(torch.full_like(control, float(candidate.field.mean()))).whitened,
-            pieces=count_pieces(self._start, candidate, where, self._voxels),
-            zones=zones,
+            flat=self._fit(torch.full_like(control, float(field.mean()))).whitened,
+            pieces=count_pieces(self._start, candidate, where, voxels),
+            zones=where.zones(candidate.labels, rim, len(candidate.values), voxels),
             outlines=outlines,
+            centring=measure_centring(misfit, field, self._entries),
         )
         return Findings(evidence, control, self._start, where.scores)
 
@@ -155,7 +167,8 @@ class Examiner:
         data = problem.data[self._entries]
         if problem.mask is not None:
             data = data[problem.mask[self._entries]]
-        return data.size, float(np.square(data, dtype=np.float64).sum())
+        axes = list(range(data.ndim))
+        return data.size, float(np.einsum(data, axes, data, axes, [], dtype=float))
 
     def _volumes(self, candidate: Candidate) -> Volumes:
         task, levels = self.setup.task, self.setup.levels

@@ -38,7 +38,7 @@ class MisfitMap:
 
     def __init__(self, objective: Objective, field: torch.Tensor, whitened: torch.Tensor) -> None:
         misfit = self._misfit = objective.misfit.preconditioned()
-        self._field, self._support, self._whitened = field, objective.support, whitened
+        self._field, self._support = field, objective.support
         linear = getattr(misfit.operator, "adjoint", None)
         pullback = linear or misfit.linearise(field)[1]
 
@@ -66,9 +66,7 @@ class MisfitMap:
             product = smoothed(product, _PASSES)
         return product.div_(self._deviation)
 
-    def zones(
-        self, labels: torch.Tensor, rim: torch.Tensor, phases: int, voxels: Region, entries: Region
-    ) -> Zones:
+    def zones(self, labels: torch.Tensor, rim: torch.Tensor, phases: int, voxels: Region) -> Zones:
         zone = labels.masked_fill(local_maximum(rim, (EDGE_REACH - 1,) * rim.ndim), phases)
         excluded = 0.0
         if self._support is not None:
@@ -77,12 +75,4 @@ class MisfitMap:
         zone, squares = zone[voxels].flatten(), self.scores[voxels].square().flatten()
         sums = torch.bincount(zone.cpu(), squares.cpu(), phases + 2)
         counts = torch.bincount(zone.cpu(), minlength=phases + 2)
-        return Zones(tuple(sums.tolist()), tuple(counts.tolist()), excluded, self._shifted(entries))
-
-    def _shifted(self, entries: Region) -> float:
-        misfit = self._misfit
-        if not misfit.operator.has_views or misfit.data.shape[-1] < 3:
-            return 0.0
-        (slope,) = torch.gradient(misfit.prediction(self._field), dim=-1)
-        slope = misfit.noise.whiten(slope)[entries]
-        return float((slope * self._whitened[entries]).sum() ** 2 / (slope.square().sum() + 1e-30))
+        return Zones(tuple(sums.tolist()), tuple(counts.tolist()), excluded)

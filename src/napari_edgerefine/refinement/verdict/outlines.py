@@ -8,17 +8,20 @@ independent of the value, so it is no steeper on a contour than anywhere else.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from napari_edgerefine.arrays import Region
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import VOXEL_RAMP, neighbours, slope, smoothstep
-from napari_edgerefine.imaging.filters import softened
+from napari_edgerefine.imaging.filters import local_maximum, softened
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate
 from napari_edgerefine.refinement.verdict.evidence import Outlines
 
 #: Slopes are taken over this share of the blur's width, and over so many voxels at least.
 SCALE, LEAST_SCALE = 0.5, 0.7
+#: In widths of the blur: a thin phase's middle lies this close to each of its voxels.
+PEAK_REACH = 1.5
 #: Over the contrast: the blurred drawing is this close to a phase's value in its interior.
 _INTERIOR = 0.1
 
@@ -31,35 +34,32 @@ def measure_outlines(
     if spread is None or spread.widths is None:
         return None
     measured = (misfit.noise.weight > 0).expand_as(residual)
-    predicted, residual = misfit.data - residual, residual * measured
+    thin, peaks = _peaks(candidate, spread.widths, measured, core)
+    predicted, left = misfit.data - residual, residual * measured
+    interiors = [
+        _summed(left, (predicted - value).abs_().lt(_INTERIOR) & measured, core)
+        for value in candidate.values.tolist()
+    ]
     scales = [max(SCALE * width, LEAST_SCALE) for width in spread.widths]
-    image, sketch = predicted + residual, setup.task.sketch
+    image, sketch = predicted + left, setup.task.sketch
     gain = image.new_ones(()) if sketch is None else sketch.shading.gain
+    white = _white_variance(left.mul_(gain)[core]) * _passed(scales, image.device)
+    del left
     if sketch is not None:
         image = sketch.shading.applied(image)
+    image = softened(image, scales)
+    predicted = softened(predicted, scales)
     steep, clutter = _squared_slopes(image, predicted, gain.expand_as(image), scales)
-    white = _white_variance((residual * gain)[core]) * _passed(scales, image.device)
-
-    def total(values: torch.Tensor, where: torch.Tensor) -> float:
-        return float((values[core] * where[core]).sum())
-
-    def count(where: torch.Tensor) -> int:
-        return int(where[core].count_nonzero())
-
-    values, rim = candidate.values.tolist(), rim & measured
-    above = (predicted - values[0]).div_(max(values[1] - values[0], 1e-6)).clamp_(0, 1)
-    lower, upper = (candidate.labels == 0) & measured, (candidate.labels > 0) & measured
-    interiors = [((predicted - value).abs_() < _INTERIOR) & measured for value in values]
+    del image, predicted
+    counts, offsets = zip(*interiors, strict=True)
     return Outlines(
-        count(rim),
-        total(steep, rim),
-        count(measured),
-        total(clutter, measured),
+        *_summed(steep, rim & measured, core),
+        *_summed(clutter, measured, core),
         white * residual[core].numel(),
-        (count(lower), count(upper)),
-        (count(lower) - total(above, lower), total(above, upper)),
-        tuple(map(count, interiors)),
-        tuple(total(residual, interior) for interior in interiors),
+        thin,
+        peaks,
+        counts,
+        offsets,
     )
 
 
@@ -72,21 +72,38 @@ def crisp(candidate: Candidate) -> torch.Tensor:
     return drawing.add_(values[0])
 
 
+def _summed(values: torch.Tensor, where: torch.Tensor, core: Region) -> tuple[int, float]:
+    """The number of voxels, and the sum of their values."""
+    return int(where[core].count_nonzero()), float(values[core].where(where[core], 0).sum())
+
+
+def _peaks(
+    candidate: Candidate, widths: Sequence[float], measured: torch.Tensor, core: Region
+) -> tuple[int, float]:
+    """See `Outlines.peaks`. A mean over the phase would rank a ball below a much thinner wall."""
+    lower, upper = (candidate.labels == 0) & measured, (candidate.labels > 0) & measured
+    share, thin = candidate.shares[0], lower
+    if upper[core].count_nonzero() < lower[core].count_nonzero():
+        share, thin = 1 - share, upper
+    share = softened(share, widths)
+    return _summed(local_maximum(share, [max(PEAK_REACH * w, 1) for w in widths]), thin, core)
+
+
 def _squared_slopes(
     image: torch.Tensor, predicted: torch.Tensor, gain: torch.Tensor, scales: list[float]
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Those of the image, and of what the drawing leaves of it, per step of `scales`."""
-    image, predicted = softened(image, scales), softened(predicted, scales)
     steep, clutter = torch.zeros_like(image), torch.zeros_like(image)
     for axis, scale in enumerate(scales):
         if (inner := image.shape[axis] - 2) < 1:
             continue
-        seen, drawn = (
-            each.narrow(axis, 2, inner) - each.narrow(axis, 0, inner) for each in (image, predicted)
-        )
+        seen = image.narrow(axis, 2, inner) - image.narrow(axis, 0, inner)
         steep.narrow(axis, 1, inner).addcmul_(seen, seen, value=scale**2)
-        seen.addcmul_(drawn, gain.narrow(axis, 1, inner), value=-1)
+        for first, sign in ((0, 1), (2, -1)):
+            drawn = predicted.narrow(axis, first, inner)
+            seen.addcmul_(drawn, gain.narrow(axis, 1, inner), value=sign)
         clutter.narrow(axis, 1, inner).addcmul_(seen, seen, value=scale**2)
+        del seen
     return steep, clutter
 
 
@@ -95,6 +112,7 @@ def _passed(scales: list[float], device: torch.device) -> float:
     reaches = [math.ceil(4 * scale) + 1 for scale in scales]
     impulse = torch.zeros([2 * reach + 1 for reach in reaches], device=device)
     impulse[tuple(reaches)] = 1.0
+    impulse = softened(impulse, scales)
     return float(_squared_slopes(impulse, impulse, impulse, scales)[0].sum())
 
 

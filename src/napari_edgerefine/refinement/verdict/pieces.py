@@ -11,7 +11,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.imaging.specks import pieces
 from napari_edgerefine.refinement.methods.base import Candidate
 from napari_edgerefine.refinement.verdict.evidence import Pieces
-from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap
+from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
 
 #: A piece is missed where the misfit map reaches this many standard deviations, and the data call
 #: for more than this share of its contrast, so that putting it back would lower the misfit.
@@ -66,7 +66,7 @@ def count_pieces(
         (objects.count, holes.count),
         _missed(gone, step, misfit, voxels),
         (objects.number, holes.number),
-        int((before != after).count_nonzero()),
+        int(borders(after).count_nonzero()),
     )
 
 
@@ -74,16 +74,18 @@ def _missed(
     gone: list[_Unmatched], step: float, misfit: MisfitMap, voxels: Region
 ) -> tuple[int, int]:
     """How many of the vanished objects and holes the data call for. The others were noise."""
-    scores, signs = misfit.scores[voxels], (1, -1)
-    change, suspects = np.zeros(scores.numel(), np.float32), []
+    scores, signs, suspects = misfit.scores[voxels], (1, -1), []
     for each, sign in zip(gone, signs, strict=True):
         peaks = sign * scores.cpu().numpy().ravel()[each.voxels] > SIGNIFICANT
         suspects.append(each.only(np.bincount(each.members, peaks, each.number) > 0))
-        change[suspects[-1].voxels] = sign * step
     if not any(each.number for each in suspects):
         return 0, 0
+    change = np.zeros(scores.shape, np.float32)
+    for each, sign in zip(suspects, signs, strict=True):
+        change.ravel()[each.voxels] = sign * step
     restored = torch.zeros_like(misfit.scores)
-    restored[voxels] = torch.from_numpy(change).view_as(scores).to(scores.device)
+    restored[voxels] = torch.from_numpy(change).to(scores.device)
+    del change
     response = misfit.response(restored)[voxels]
     objects, holes = (
         int(np.count_nonzero(sign * each.sums(scores) > WANTED * np.abs(each.sums(response))))
