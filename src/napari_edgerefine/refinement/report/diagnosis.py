@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from napari_edgerefine.refinement.report.context import Context
-from napari_edgerefine.refinement.verdict.checks import SHORT_ARC, Rule
+from napari_edgerefine.refinement.verdict.checks import SHORT_ARC, WELL_RESOLVED, Rule
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Zones
 
 #: A zone of the misfit map stands out at this many standard deviations.
@@ -63,6 +63,12 @@ def remark(evidence: Evidence, context: Context) -> Diagnosis | None:
         return _other_count(f"The data do not hold {count} distinct phases", count - empty, context)
     if found := _wrong_centre(evidence):
         return found
+    if evidence.outlines is not None and evidence.outlines.resolved < WELL_RESOLVED:
+        return Diagnosis(
+            "The structure is hardly thicker than the blur, so its size holds only for this exact "
+            "PSF: an error in its width changes the size at least twice as much. Check the PSF on "
+            "a small bead."
+        )
     if evidence.zones is not None and 0 in evidence.zones.voxels[1 : count - 1]:
         phase = evidence.zones.voxels.index(0, 1)
         finding = f"Phase {phase} is nowhere thicker than an edge, and may only be a sheath"

@@ -35,10 +35,10 @@ OBJECT_SCORE = 6.0
 PROMINENCE = 3.2
 #: In voxels. A blur that is wider can pass a smooth field off as edges more easily.
 WIDE_BLUR, WIDE_PROMINENCE = 2.5, 4.5
-#: The middle of a wall keeps this much of its contrast if it is 1.8 and 2.4 widths of the blur
+#: The middle of a wall keeps this much of its contrast if it is 1.7 and 2.4 widths of the blur
 #: thick. An error in the width changes its thickness by 12 (width / thickness)² times as much: by
 #: 20 % for the 5 % to which a given blur is known, and for the 10 % of a fitted one.
-RESOLVED, RESOLVED_IF_FITTED = 0.62, 0.77
+RESOLVED, WELL_RESOLVED = 0.61, 0.77
 #: Over the contrast: how far the image may lie from a fixed value, and how far two grey levels of
 #: one phase from each other.
 VALUE_ERROR, MERGED_STEP = 0.1, 0.56
@@ -236,6 +236,9 @@ def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator
     # A threshold breaks a crack into holes, so the loss of one is left to the checks of fit.
     lost = pieces.lost[0] + max(pieces.lost[1] - 1, 0)
     yield _check(Rule.OBJECT, math.sqrt(evidence.explained / count), OBJECT_SCORE)
+    # Where every phase is free, a piece that leaves the labels stays in the field.
+    if len(circumstances.free) == len(circumstances.values):
+        return
     yield _check(Rule.LOST, lost / (count + lost), LOST)
     # Only uniform phases draw a grey shade as a halftone.
     if not circumstances.textured:
@@ -264,8 +267,10 @@ def _image_checks(outlines: Outlines, circumstances: Circumstances) -> Iterator[
         if circumstances.fixed:
             error = max(abs(outlines.offset(phase)) for phase in circumstances.fixed)
             yield _check(Rule.VALUES, error, VALUE_ERROR)
-    least = RESOLVED_IF_FITTED if circumstances.blur_fitted else RESOLVED
-    yield _check(Rule.RESOLVED, outlines.resolved, least)
+    if circumstances.blur_fitted:
+        yield _check(Rule.RESOLVED, outlines.resolved, WELL_RESOLVED)
+    elif not circumstances.free:  # A free phase's field holds even where its outline does not.
+        yield _check(Rule.RESOLVED, outlines.resolved, RESOLVED)
 
 
 def _scan_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
