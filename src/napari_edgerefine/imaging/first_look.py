@@ -17,7 +17,7 @@ from napari_edgerefine.imaging.glow import EdgeAgreement, glow
 from napari_edgerefine.imaging.start import Start
 
 #: The glow is removed if that raises the outlines' correlation with sharp edges by this much.
-_CLEARLY = 0.05
+_CLEARLY = 0.02
 #: A glow is looked for if it spans this share of the contrast, and must make the background this
 #: many times as even. It is tried at these multiples of the sharpest edges' width.
 _STRONG, _EVENER = 0.25, 2.5

@@ -24,6 +24,8 @@ from napari_edgerefine.imaging.spectra import Spectra
 #: that reaches this far to all sides is no object.
 STEADY, BROAD = 2.6, 16.0
 _ROUNDS = 4
+#: An edge with this share of the steepest ones' slope counts half.
+_FAINT_EDGE = 0.1
 
 
 def glow(
@@ -64,7 +66,9 @@ class EdgeAgreement:
         fine = softened(binned(self._image, self._factors), list(0.8 * self._widths))
         detail = fine - softened(fine, list(2 * self._widths))
         squares = sample(slope(detail, tuple(self._widths)), self._measured).square()
-        return squares / (squares + 4 * squares.median() + 1e-12)
+        # A glow brings noise of its own, which the median over the whole image does not show.
+        faint = 4 * squares.median() + _FAINT_EDGE**2 * squares.quantile(0.995)
+        return squares / (squares + faint + 1e-12)
 
 
 def binning(shape: Sequence[int], edges: Sequence[float]) -> tuple[int, ...]:
