@@ -87,6 +87,17 @@ def test_a_bare_image(image):
     assert outcome.accepted
 
 
+def test_a_glow_with_photon_noise_is_not_taken_for_objects():
+    rng, (rows, columns) = np.random.default_rng(0), np.indices((320, 320))
+    spots = [(y, x, 7) for y in (50, 160, 270) for x in (50, 160, 270)]
+    cells = sum(np.hypot(rows - y, columns - x) < r for y, x, r in spots)
+    ring = np.exp(-0.5 * ((np.hypot(rows - 160, columns - 160) - 105) / 16) ** 2)
+    image = rng.poisson(20 + 900 * ndimage.gaussian_filter(1.0 * cells, 1.5) + 500 * ring)
+    outcome = refine_image(image)
+    assert outcome.objects.max() == len(spots)
+    assert outcome.shares[1].sum() == pytest.approx(cells.sum(), rel=0.1)
+
+
 @pytest.mark.parametrize("brightness", [0.3, 0.5])
 def test_a_small_dim_object_keeps_its_size(brightness):
     dim = balls([(62, 74, 6)])

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
 from benchmarks import helsinki, scenes
-from napari_edgerefine import Problem, open_problem, operators, reconstruct, refine
+from napari_edgerefine import Problem, open_problem, operators, reconstruct, refine, refine_image
 from napari_edgerefine.metrics import mcc, psnr
 
 pytestmark = pytest.mark.usefixtures("shared")
@@ -50,3 +51,10 @@ def test_the_tooth_from_thirty_views(shared):
     assert min(mcc(outcome.labels == phase, expected == phase) for phase in range(3)) > 0.9
     beside_air = ndimage.binary_dilation(outcome.labels == 0) & (outcome.labels > 0)
     assert (outcome.labels[beside_air] == 2).mean() > 0.7
+
+
+def test_the_uneven_field_shows_its_cells_and_not_its_glow(shared):
+    objects = refine_image(tifffile.imread(shared / "data/fluorescence/uneven.tif")).objects
+    sizes = np.bincount(objects.ravel())[1:]
+    assert 15 <= len(sizes) <= 45
+    assert sizes.max() < 3000  # The largest cell is 60 pixels across, and the glow 100.

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import signal
 
 from napari_edgerefine import Acceptance, LevelSet, Problem, reconstruct, refine
 from napari_edgerefine.metrics import dice
+from napari_edgerefine.operators import Blur
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.physics import Setting
 
@@ -25,14 +27,31 @@ def problem(offset):
     return Problem(data, FORM.build(setting(data)))
 
 
-def labels(problem, smooth, method):
-    return refine(problem, smooth, method, acceptance=Acceptance(held_out=False)).labels > 0
-
-
 @pytest.mark.parametrize("offset", [0, 700])
 def test_a_cell_keeps_its_volume_with_or_without_a_camera_offset(offset):
     stack = problem(offset)
-    assert dice(labels(stack, reconstruct(stack), LevelSet(free_phases=(1,))), CELL) > 0.85
+    outcome = refine(stack, reconstruct(stack))
+    assert dice(outcome.labels > 0, CELL) > 0.95
+    assert outcome.accepted
+
+
+@pytest.mark.parametrize(
+    ("part", "boundary"),
+    [
+        (np.s_[:], ("zero", "zero", "zero")),
+        (np.s_[12:], ("reflect", "zero", "zero")),
+        (np.s_[:, 24:], ("zero", "reflect", "zero")),
+    ],
+)
+def test_only_faces_that_cut_the_cell_are_mirrors(part, boundary):
+    assert FORM.build(setting(problem(700).data[part])).boundary == boundary
+
+
+def test_each_axis_can_have_its_own_boundary():
+    field, psf = np.random.default_rng(0).random((2, 9, 11))
+    padded = np.pad(np.pad(field, ((4, 4), (0, 0))), ((0, 0), (5, 5)), "symmetric")
+    blur = Blur(field.shape, psf, ("zero", "reflect"), repair=False)
+    np.testing.assert_allclose(blur(field), signal.convolve(padded, psf / psf.sum(), "valid"), 1e-4)
 
 
 def test_a_start_in_other_units_is_not_held_to_the_dark_level():
@@ -46,6 +65,7 @@ def test_a_start_in_other_units_is_not_held_to_the_dark_level():
 
 def test_the_verdict_does_not_call_a_poor_fit_an_explanation():
     stack = problem(0)
+    stack = stack.replace(operator=replace(FORM, boundary="reflect").build(setting(stack.data)))
     method, acceptance = LevelSet(free_phases=(1,)), Acceptance(held_out=False)
     report = refine(stack, reconstruct(stack), method, acceptance=acceptance).report
     assert report.accepted

@@ -36,6 +36,8 @@ TV_LEAST, TV_MOST = 0.17, 0.8
 #: What a voxel face of a full-contrast edge plausibly costs, in half squared noise deviations.
 #: Without this, very noisy scenes lose 1.4 dB.
 TV_PLAUSIBLE = 0.9
+#: The share of a hazy stack that is taken for its background.
+_DARKEST = 0.02
 
 
 #: Every kind of record that `Nuisance.fit` returns, so that saved runs can be read back.
@@ -75,7 +77,7 @@ def prepare(
     units = Units(span[0] if shifts else 0.0, span[1] - span[0])
     where = device_for(operator, field, units, device)
     anchor = units.tensor(field, where)
-    data_origin = units.origin * _flat_response(operator, where) if units.origin else 0.0
+    data_origin = _data_origin(operator, units, field if reconstructed else None, where)
     if known is None:
         nuisances = _nuisances(problem, anchor if reconstructed else None, units, data_origin)
         if not crisp:  # A free field and the views' sharpness would trade against each other.
@@ -161,6 +163,11 @@ def _nuisances(
         response = match_units(
             problem.data, predicted, problem.mask, forced=forced, offset=not drifts
         )
+        if problem.operator.dark_level:  # Haze reaches even the darkest patch.
+            darkest = predicted <= np.quantile(predicted, _DARKEST)
+            left = problem.data - response.gain * predicted
+            darkest &= True if problem.mask is None else problem.mask
+            response = replace(response, offset=float(left[darkest].sum() / max(darkest.sum(), 1)))
     if not drifts:
         return (response,)
     data = problem.data if problem.mask is None else np.where(problem.mask, problem.data, 0)
@@ -186,6 +193,17 @@ def device_for(operator: Operator, field: Array, units: Units, name: str) -> tor
         return pullback(predicted / predicted.abs().max().clamp(min=1e-30))
 
     return choose_device(name, trial, estimate_bytes(operator))
+
+
+def _data_origin(
+    operator: Operator, units: Units, field: Array | None, device: torch.device
+) -> float | Array:
+    """The data of a field that is zero in working units."""
+    beyond = operator.dark_level
+    if beyond and field is not None:  # A reconstruction need not be in the data's units.
+        beyond = float(np.quantile(field, _DARKEST))
+    lit = units.origin - beyond
+    return beyond + lit * _flat_response(operator, device) if lit else beyond
 
 
 def _flat_response(operator: Operator, device: torch.device) -> float | Array:

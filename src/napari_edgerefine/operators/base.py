@@ -47,7 +47,8 @@ class Operator(ABC):
     spacing: tuple[float, ...] | None = None
     #: What the physics allows the field to be, for problems that give no bounds.
     natural_bounds: Bounds = (None, None)
-    #: The lowest value of the source of a non-negative image, for problems that give no bounds.
+    #: What an image reads without light. It bounds the field from below, and where it is set the
+    #: background, not zero, lies beyond dark faces.
     dark_level: float = 0.0
     #: The richest detector response worth trying: offset and gain, or beam hardening too.
     response: Response = "none"

@@ -10,8 +10,8 @@ from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape, field_shape, voxel_spacing
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Operator
-from napari_edgerefine.operators.blur import optics
-from napari_edgerefine.operators.blur.operator import Blur
+from napari_edgerefine.operators.blur import haze, optics
+from napari_edgerefine.operators.blur.operator import Blur, Boundary
 from napari_edgerefine.operators.physics import Attachment, Physics, Preset, Setting
 from napari_edgerefine.options import option
 
@@ -82,8 +82,11 @@ class BlurPhysics(Physics):
         maximum=20,
         rare=True,
     )
-    boundary: Literal["reflect", "zero"] = option(
-        "reflect", "Beyond its border the object goes on (reflect) or is dark (zero).", rare=True
+    boundary: Literal["auto", "reflect", "zero"] = option(
+        "auto",
+        "Beyond its border the object goes on (reflect) or is dark (zero). Auto reflects, but lets "
+        "a widefield stack's light leave along the axes whose ends cut through no object.",
+        rare=True,
     )
     repair_psf: bool = option(
         True, "Measured PSF: remove its background and recentre it.", label="Repair PSF", rare=True
@@ -108,20 +111,31 @@ class BlurPhysics(Physics):
         if self.psf == "measured" or (self.psf == "auto" and "psf" in setting.attachments):
             return self._measured(shape, setting)
         if self.psf == "auto":
-            return Blur.gaussian(shape, "auto", setting.spacing, self.boundary)
+            return Blur.gaussian(shape, "auto", setting.spacing, self._boundary)
         if self.psf == "gaussian":
             depth = self.sigma if self.sigma_z is None else self.sigma_z
             sigmas = (depth, self.sigma, self.sigma)[-len(shape) :]
-            return Blur.gaussian(shape, sigmas, setting.spacing, self.boundary)
-        kernel = self._computed(shape, _spacing_in_nanometres(setting, len(shape)))
-        blur = Blur(shape, kernel, self.boundary, spacing=setting.spacing, repair=False)
+            return Blur.gaussian(shape, sigmas, setting.spacing, self._boundary)
+        spacing = _spacing_in_nanometres(setting, len(shape))
+        hazy = self.psf == "widefield" and len(shape) == 3
+        boundaries = (self._boundary,) * len(shape)
+        if hazy and self.boundary == "auto":
+            boundaries = haze.boundaries(setting.data)
+        kernel = self._computed(shape, spacing, mirrored=boundaries[0] == "reflect")
+        blur = Blur(shape, kernel, boundaries, spacing=setting.spacing, repair=False)
         blur.notes = (
             f"The PSF is that of an ideal {self.psf} microscope: NA {self.na:g}, "
             f"{self.wavelength:g} nm, refractive index {self.index:g}.",
         )
-        if self.psf == "widefield" and self.boundary == "reflect" and len(shape) == 3:
-            blur.dark_level = _dark_level(setting.data)
+        if hazy and self.boundary != "zero":
+            blur.dark_level = haze.dark_level(setting.data)
+            if dark := [name for name, b in zip("zyx", boundaries, strict=True) if b == "zero"]:
+                blur.notes += (f"All beyond the stack was taken as dark along {', '.join(dark)}.",)
         return blur
+
+    @property
+    def _boundary(self) -> Boundary:
+        return "reflect" if self.boundary == "auto" else self.boundary
 
     def _measured(self, shape: Shape, setting: Setting) -> Blur:
         if "psf" not in setting.attachments:
@@ -134,7 +148,7 @@ class BlurPhysics(Physics):
         blur = Blur(
             shape,
             setting.attachments["psf"],
-            self.boundary,
+            self._boundary,
             spacing=setting.spacing,
             psf_spacing=own if trusted else None,
             repair=self.repair_psf,
@@ -145,7 +159,7 @@ class BlurPhysics(Physics):
             )
         return blur
 
-    def _computed(self, shape: Shape, spacing: tuple[float, ...]) -> Array:
+    def _computed(self, shape: Shape, spacing: tuple[float, ...], *, mirrored: bool) -> Array:
         if not 0 < self.na < self.index:
             raise InputError(
                 f"The NA is {self.na}; it must lie between 0 and the index, {self.index}."
@@ -157,7 +171,7 @@ class BlurPhysics(Physics):
         else:
             # Light from out of focus spreads over a cone, and never fades from a plane's sum.
             # So beyond half the stack's depth, mirror images would add each source's haze again.
-            planes = shape[0] / (2 if self.boundary == "reflect" else 1)
+            planes = shape[0] / (2 if mirrored else 1)
             depth = min(planes * spacing[0], 30 * focal_depth) if len(shape) == 3 else 0.0
             cone = depth * math.tan(math.asin(self.na / self.index))
             radius = min(cone + 12 * resolution, _WIDEST * resolution)
@@ -170,15 +184,6 @@ class BlurPhysics(Physics):
         return optics.confocal_psf(
             taps, spacing, excitation=self.excitation, pinhole=self.pinhole, **lens
         )
-
-
-def _dark_level(stack: Array) -> float:
-    """The camera's offset, at most. A fit that may go lower takes it for faint matter's haze."""
-    from scipy import ndimage
-
-    planes = np.asarray(stack[:: max(len(stack) // 8, 1)], float)
-    means = ndimage.uniform_filter(np.nan_to_num(planes, nan=0, posinf=0, neginf=0), (1, 7, 7))
-    return max(float(np.quantile(means, 1e-3)), 0.0)
 
 
 def _spacing_in_nanometres(setting: Setting, ndim: int) -> tuple[float, ...]:

@@ -40,7 +40,8 @@ class Blur(ExplicitOperator):
         Any size and scale. A clean, centred PSF is only normalised. Otherwise its background is
         removed and it is recentred; `notes` says what was done, and `psf` holds the kernel used.
     boundary
-        "reflect" mirrors the image at its faces; "zero" takes all beyond them to be dark.
+        "reflect" mirrors the image at its faces; "zero" takes all beyond them to be dark. One
+        for all axes, or one for each.
     spacing, psf_spacing
         The voxel sizes of the image and the PSF. The PSF is resampled where they differ.
     repair
@@ -59,22 +60,25 @@ class Blur(ExplicitOperator):
         self,
         shape: Sequence[int],
         psf: ArrayLike,
-        boundary: Boundary = "reflect",
+        boundary: Boundary | Sequence[Boundary] = "reflect",
         *,
         spacing: float | Sequence[float] | None = None,
         psf_spacing: float | Sequence[float] | None = None,
         repair: bool = True,
     ) -> None:
-        if boundary not in get_args(Boundary):
-            raise InputError(f"The boundary is {boundary!r}; choose 'reflect' or 'zero'.")
         sizes = field_shape(shape)
-        self.boundary: Boundary = boundary
+        per_axis = (boundary,) * len(sizes) if np.ndim(boundary) == 0 else tuple(boundary)
+        if len(per_axis) != len(sizes) or not all(each in get_args(Boundary) for each in per_axis):
+            raise InputError(
+                f"The boundary is {boundary!r}; choose 'reflect' or 'zero', once or for each axis."
+            )
+        self.boundary = boundary
         self.spacing = None if spacing is None else voxel_spacing(spacing, len(sizes))
         steps = _steps(voxel_spacing(spacing, len(sizes)), psf_spacing)
         kernel, self.notes = kernels.prepared(psf, len(sizes), steps, repair=repair)
         if any(taps > size + 1 for taps, size in zip(kernel.shape, sizes, strict=True)):
             self.notes += ("The PSF is larger than the image; all of it is applied.",)
-        self._place(kernel, sizes, sizes, ((boundary == "reflect",) * 2,) * len(sizes))
+        self._place(kernel, sizes, sizes, tuple((b == "reflect",) * 2 for b in per_axis))
 
     @classmethod
     def gaussian(

@@ -50,7 +50,8 @@ def image_setup_steps(given: Arguments) -> Job[Setup]:
         if sketch is None:
             return setup
         candidate = yield from portion(setup.sharpened(given.method.pilot()), 0.6, 1.0)
-        if plain.suffices(setup, candidate, sketch, blind=picture.widths is None):
+        blind = setup.problem.operator.parameters()["sigma"] != picture.widths
+        if plain.suffices(setup, candidate, sketch, blind=blind):
             return setup
     setup = levelled(given.blurred_by(look.widths).set_up(), sketch)
     return replace(setup, notes=psf_width.blur_notes(setup.problem, picture.widths))
