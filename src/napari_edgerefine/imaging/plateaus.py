@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope
 from napari_edgerefine.imaging.filters import local_maximum, sample, softened
@@ -24,20 +25,35 @@ def plateau_values(
     image: torch.Tensor, measured: torch.Tensor | None, edges: Sequence[float]
 ) -> tuple[float, ...]:
     """The values around which the flatter half of the voxels gather."""
-    from scipy import ndimage, signal
+    from scipy import ndimage
 
     image = softened(image, [edge / 2 for edge in edges])
     steepness, values = sample(slope(image, tuple(edges)), measured), sample(image, measured)
     flat = values[steepness <= steepness.quantile(0.6)].cpu().numpy()
     counts, bounds = np.histogram(flat, _BINS, tuple(np.quantile(flat, (0.001, 0.999))))
     density = ndimage.gaussian_filter1d(np.pad(counts, 4).astype(float), 1.5, mode="constant")
-    floor = 2 + 3e-4 * flat.size
-    peaks, found = signal.find_peaks(np.log(density + floor), prominence=np.log(_PROMINENCE))
-    spans = signal.peak_widths(density, peaks)[0]
-    masses = density[peaks] * spans / flat.size
-    order = np.argsort(-found["prominences"])
-    kept = np.sort([peaks[n] for n in order if masses[n] >= _RAREST][:MOST_PHASES])
+    ranked = sorted(_peaks(density, 2 + 3e-4 * flat.size), reverse=True)
+    sound = [
+        place for rise, mass, place in ranked if rise >= _PROMINENCE and mass >= _RAREST * flat.size
+    ]
+    kept = np.sort(sound[:MOST_PHASES])
     return tuple((bounds[0] + (kept - 3.5) * (bounds[1] - bounds[0])).tolist())
+
+
+def _peaks(density: Array, floor: float) -> Iterator[tuple[float, float, int]]:
+    """How many times each rises above its valley, its mass, and its place.
+
+    SciPy's `find_peaks` takes longer to import than an image takes to refine.
+    """
+    for place in np.flatnonzero((density[1:-1] > density[:-2]) & (density[1:-1] >= density[2:])) + 1:
+        top = density[place]
+        flanks = [
+            flank[np.maximum.accumulate(flank) <= top]
+            for flank in (density[place::-1], density[place:])
+        ]
+        valley = max(flank.min() for flank in flanks)
+        span = sum(np.argmax(flank <= (top + valley) / 2) - 0.5 for flank in flanks)
+        yield (top + floor) / (valley + floor), top * span, int(place)
 
 
 def plateau(
