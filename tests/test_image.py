@@ -177,6 +177,12 @@ def test_small_objects_beside_large_ones():
     assert_drawn(under(seen(truth, level=0.08), 1.8), truth)
 
 
+def test_noise_adds_no_speck_to_a_lone_object():
+    truth = balls([(15, 20, 40, 3)], (32, 64, 64))
+    noise = np.random.default_rng([1, 0]).normal(0, 0.14, truth.shape)
+    assert under(100 + 100 * (ndimage.gaussian_filter(truth, 1.5) + noise), 1.5).objects.max() == 1
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_rare_phase(sign):
     truth = balls([(11, 30, 14, 3.5)], (24, 48, 48))

@@ -45,7 +45,9 @@ def _peaks(density: Array, floor: float) -> Iterator[tuple[float, float, int]]:
 
     SciPy's `find_peaks` takes longer to import than an image takes to refine.
     """
-    for place in np.flatnonzero((density[1:-1] > density[:-2]) & (density[1:-1] >= density[2:])) + 1:
+    for place in (
+        np.flatnonzero((density[1:-1] > density[:-2]) & (density[1:-1] >= density[2:])) + 1
+    ):
         top = density[place]
         flanks = [
             flank[np.maximum.accumulate(flank) <= top]

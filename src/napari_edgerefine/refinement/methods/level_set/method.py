@@ -25,6 +25,7 @@ from napari_edgerefine.refinement.methods.level_set import (
 )
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
 from napari_edgerefine.refinement.methods.level_set.model import MultiphaseLevelSet
+from napari_edgerefine.refinement.methods.level_set.unseen import remove_unseen
 from napari_edgerefine.refinement.methods.tuning import FREE_BENDING, LARGEST_SIZE, PERIMETER
 from napari_edgerefine.refinement.phases.choice import Mode
 
@@ -136,7 +137,10 @@ class LevelSet(PhaseMethod):
         model, sizes = self._model(task, field, values, inflation)
         del field
         yield from portion(solver.fit_steps(model, inflation, self.steps, "Sharpening"), 0.4, 1.0)
-        return model.candidate(best, sizes, point=self.render == "point")
+        candidate = model.candidate(best, sizes, point=self.render == "point")
+        if len(values) == 2 and not self.free_phases and task.drawn is None and solver is linear:
+            remove_unseen(candidate, task.objective.misfit)
+        return candidate
 
     def _sketched(self, task: Task, sketch: Sketch) -> Job[Candidate]:
         perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
