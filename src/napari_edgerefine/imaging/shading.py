@@ -11,7 +11,7 @@ from napari_edgerefine.imaging.filters import local_mean, sample
 from napari_edgerefine.imaging.start import FAINTEST, in_voxels
 
 #: In widths of the blur: how far around an edge the background and an unequal object are read.
-REACHES = (6.0, 1.5)
+REACHES = (4.0, 2.0)
 #: The drift, over the contrast, that thin parts and misplaced edges feign in even phases.
 FEIGNED = 0.1
 #: Where less than this share of the neighbourhood is a phase's interior, it has its typical value.

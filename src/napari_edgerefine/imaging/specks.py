@@ -9,10 +9,13 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.imaging.filters import local_mean, sample
+from napari_edgerefine.fitting.grids import slope
+from napari_edgerefine.imaging.filters import local_maximum, local_mean, sample
 
 #: Debris has less than these shares of the typical object's size and height.
 _SMALL, _FAINT = 0.15, 0.6
+#: A wisp's outline has less than this share of the typical slope, for its height.
+_SOFT = 0.55
 
 
 def pieces(mask: torch.Tensor) -> tuple[Array, int]:
@@ -87,6 +90,23 @@ def without_debris(function: torch.Tensor, heights: torch.Tensor) -> None:
     inside = np.flatnonzero(holes[ids])
     _, means = _sizes_and_means(ids[inside], values[inside])
     _fill(function, inside[means > (1 - _FAINT) / 2 * bright], 0.25)
+
+
+def without_wisps(function: torch.Tensor, heights: torch.Tensor, edges: Sequence[float]) -> None:
+    """Remove what is left of a glow: pieces whose outlines are far softer than a typical one's."""
+    mask = function > 0
+    ids, count = pieces(mask)
+    if not count:
+        return
+    inside, ids = np.flatnonzero(ids), ids.ravel()
+    rim = np.flatnonzero((mask & local_maximum(~mask, (1,) * mask.ndim)).cpu().numpy())
+    slopes, values = (x.cpu().numpy().ravel()[rim] for x in (slope(heights, tuple(edges)), heights))
+    rises, levels = (np.bincount(ids[rim], each, count + 1) for each in (slopes, np.abs(values)))
+    steepness = rises / levels.clip(1e-12)
+    if rim.size:
+        _fill(
+            function, inside[steepness[ids[inside]] < _SOFT * np.median(steepness[ids[rim]])], -0.25
+        )
 
 
 def _sizes_and_means(members: Array, values: Array) -> tuple[Array, Array]:

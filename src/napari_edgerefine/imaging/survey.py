@@ -18,7 +18,7 @@ from napari_edgerefine.imaging.filters import filled, sample, softened
 from napari_edgerefine.imaging.first_look import choose_start
 from napari_edgerefine.imaging.glow import glow
 from napari_edgerefine.imaging.shading import Shading
-from napari_edgerefine.imaging.specks import touching, without_debris, without_specks
+from napari_edgerefine.imaging.specks import touching, without_debris, without_specks, without_wisps
 from napari_edgerefine.imaging.spectra import Spectra
 from napari_edgerefine.imaging.start import in_voxels
 from napari_edgerefine.imaging.texture import texture
@@ -103,6 +103,8 @@ def survey_steps(
     if marked is not None:
         inside = torch.stack([marked > phase for phase in range(len(functions))])
         functions = _as_marked(functions, inside, halved=look.start.unequal)
+    if background is not None and len(functions) == 1:
+        without_wisps(functions[0], soft - look.start.values[0], look.start.edges)
     if look.start.unequal and not look.start.marked:
         without_debris(functions[0], soft - look.start.values[0])
     first = (functions > 0).sum(0, dtype=torch.uint8)

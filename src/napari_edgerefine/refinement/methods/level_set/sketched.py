@@ -28,7 +28,7 @@ from napari_edgerefine.refinement.phases.interfaces import (
     without_sheaths,
 )
 
-STEPS = 8
+STEPS = 10
 #: In voxels. A wide ramp stands for the doubt about where an interface lies.
 RAMP = 2.3
 #: The cost of moving φ from the sketch by one voxel, per voxel. It stops texture opening holes.
