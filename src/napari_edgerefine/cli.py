@@ -68,6 +68,7 @@ def refine(
     frame: Annotated[Text, _option("A frame from 0, a range, or all.", "N|A:B|all")] = None,
     channel: Annotated[Text, _option("A channel from 0, a range, or all.", "N|A:B|all")] = None,
     levels: Annotated[Text, _option("A count, or values such as 0,auto.", "N|V,V")] = None,
+    names: Annotated[Text, _option("The phases' names, from the lowest up.", "A,B")] = None,
     method: Annotated[Text, _option("level_set, phase_field or tv_sharpen.", "KEY")] = None,
     start: Start = None,
     noise: Noise = None,

@@ -24,3 +24,13 @@ def number(value: float | None, digits: int = 4) -> str:
 
 def listed(values: Iterable[float], digits: int = 4) -> str:
     return ", ".join(number(value, digits) for value in values)
+
+
+def with_margin(value: float, margin: float) -> str:
+    """Such as "48.2 ± 1.3": the margin to two digits, and the value to the same place."""
+    if not 0 < margin < math.inf:
+        return number(value)
+    if not _PLAIN[0] <= abs(value) < _PLAIN[1]:
+        return f"{number(value)} ± {number(margin, 2)}"
+    places = 1 - math.floor(math.log10(margin))
+    return " ± ".join(f"{round(each, places):.{max(places, 0)}f}" for each in (value, margin))

@@ -74,6 +74,17 @@ def painted_run(run: Run, objects: Array) -> Run:
     return Run(run.settings, replace(run.inputs, strokes=outcome.strokes), outcome)
 
 
+def renamed_run(run: Run, names: tuple[str, ...]) -> Run:
+    return Run(run.settings.replace(names=names), run.inputs, named(run.outcome, names))
+
+
+def named(outcome: Outcome, names: tuple[str, ...]) -> Outcome:
+    context = outcome.report.context
+    if names == context.names:
+        return outcome
+    return replace(outcome, report=replace(outcome.report, context=replace(context, names=names)))
+
+
 def refined_steps(
     settings: Settings,
     problem: Problem,
@@ -113,4 +124,4 @@ def refined_steps(
         known=known,
         core=core,
     )
-    return smooth, (yield from portion(refinement, begun, 1))
+    return smooth, named((yield from portion(refinement, begun, 1)), settings.names)

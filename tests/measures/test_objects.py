@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage, special
 from skimage import measure
 
-from napari_edgerefine.measures.amounts import amounts_in
+from napari_edgerefine.measures.amounts import Doubt, amounts_in
 from napari_edgerefine.measures.extent import Extent, sample_outline
 from napari_edgerefine.measures.instances import objects_of
 from napari_edgerefine.measures.objects import columns_of, tally
@@ -100,3 +100,12 @@ def test_an_interface_lies_on_the_ball(ellipsoid):
     spacing, centre = (0.5, 0.25, 0.25), (3.1, 3.45, 2.9)
     (mesh,) = interfaces(extent_of(ellipsoid((14, 28, 24), spacing, centre, 2.2)).shares, spacing)
     np.testing.assert_allclose(np.linalg.norm(mesh.vertices - centre, axis=1), 2.2, atol=0.07)
+
+
+@pytest.mark.parametrize(("ndim", "per_diameter"), [(2, np.pi / 4), (3, 2 / 3)])
+def test_the_mean_chord_of_a_ball(ellipsoid, ndim, per_diameter):
+    spacing = (0.5,) * ndim
+    share = ellipsoid((24,) * ndim, spacing, (5.7,) * ndim, (4,) * ndim)
+    chord, margin = amounts_in(extent_of(share), spacing).mean_chord(1, ndim, Doubt(0.1, 0))
+    assert chord == pytest.approx(8 * per_diameter, rel=0.02)
+    assert margin == pytest.approx(1.96 * 0.1 * (4 if ndim == 3 else np.pi))

@@ -65,7 +65,7 @@ def test_from_a_dropped_scan_to_a_saved_report(viewer, disc, wait, answer, tmp_p
     dock = find_dock(viewer)
     dock.run_button.click()
     assert wait(dock.worker).startswith("Accepted")
-    labels = viewer.layers["labels: scan smooth"]
+    labels = viewer.layers["labels: scan"]
     area = labels.data.sum() * np.prod(labels.scale)
     assert area == pytest.approx(np.pi * 4.5**2, rel=0.05)
     report = answer(tmp_path / "report.html")
@@ -126,9 +126,6 @@ def test_from_optics_to_object_volumes(viewer, dock, wait, answer, enter, tmp_pa
     save(dock, "Mesh…", wait)
     assert (tmp_path / "mesh.ply").read_bytes().startswith(b"ply")
     assert "exists" in save(dock, "Mesh…", wait)
-    dock.result_page.surface_box.click()
-    wait(dock.worker)
-    np.testing.assert_allclose(viewer.layers[-1].data[0].mean(axis=0), (5.5, 13, 14), atol=0.5)
 
 
 def test_a_saved_run_reopens_and_runs_again_to_the_same_result(
@@ -173,12 +170,12 @@ def test_settings_are_saved_and_loaded_with_their_psf(viewer, ready, wait, answe
     ready.session.sources.attached["psf"].set(viewer.add_image(psf))
     before = ready.session.settings()
     answer(tmp_path / "settings.json")
-    ready.method_page.save_button.click()
+    ready.batch_page.save_button.click()
     wait(ready.worker)
     assert json.loads((tmp_path / "settings.json").read_text())["method"]["steps"] == 20
     viewer.layers.pop()
     physics.choose("fan")
-    ready.method_page.load_button.click()
+    ready.batch_page.load_button.click()
     wait(ready.worker)
     assert ready.session.settings() == before
     np.testing.assert_array_equal(ready.session.request().inputs().attachments["psf"], psf)

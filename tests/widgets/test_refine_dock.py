@@ -66,7 +66,7 @@ def test_a_refused_candidate_is_marked_and_hidden_until_asked_for(viewer, ready,
     viewer.layers["data"].data, viewer.layers["smooth"].data = ramp, ramp * 0 + ramp.mean(axis=0)
     ready.run_button.click()
     assert wait(ready.worker).startswith("Refused")
-    assert shown(viewer) == ["data", "NOT REFINED threshold: data"]
+    assert shown(viewer) == ["data", "NOT REFINED: data"]
     ready.result_page.candidate_box.click()
     assert shown(viewer) == ["data", "REFUSED labels: data", "REFUSED candidate: data"]
 

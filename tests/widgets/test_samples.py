@@ -99,7 +99,7 @@ def test_every_sample_opens_and_runs_after_every_other(stage, quick_samples, wai
         last = added
 
 
-@pytest.mark.usefixtures("painted", "installed")
+@pytest.mark.usefixtures("painted", "quick_samples")
 def test_a_sample_gives_an_accepted_result_with_one_click(viewer, wait):
     viewer.open_sample(PLUGIN, "nuclei")
     dock = find_dock(viewer)

@@ -7,16 +7,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from napari.components import ViewerModel
+from napari.layers._source import layer_source
 
+from napari_edgerefine.files.exports.object_table import save_objects, world_table
+from napari_edgerefine.files.images import read_image, write_image
+from napari_edgerefine.files.saved.runs import load_run
 from napari_edgerefine.files.saved.settings_files import Recipe
+from napari_edgerefine.operators import Blur
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.refinement.phases.choice import Phases
 from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.widgets import model
+from napari_edgerefine.widgets.contributions import write_layer
 from napari_edgerefine.widgets.model.actions import Actions
+from napari_edgerefine.widgets.model.batches import Batch
 from napari_edgerefine.widgets.model.bundles import Bundle
-from napari_edgerefine.widgets.model.layers.outputs import add_layers
-from napari_edgerefine.widgets.model.session import Session
+from napari_edgerefine.widgets.model.layers.outputs import add_layers, add_output
+from napari_edgerefine.widgets.model.session import DEFAULTS, Session
 
 
 @pytest.fixture
@@ -158,3 +165,81 @@ def test_a_default_width_stays_a_number_of_voxels(session, disc):
         layer = session.viewer.add_image(disc.data, scale=(size, size), units=(unit, unit))
         session.sources.data.set_layer(layer)
         assert session.settings().physics.sigma == pytest.approx(BlurPhysics().sigma * size)
+
+
+def opened(session, path, values, *size, **keywords):
+    """A file as napari's own reader gives it."""
+    write_image(path, values, *size, **keywords)
+    with layer_source(path=str(path), reader_plugin="napari"):
+        return session.viewer.add_image(values, name=path.stem)
+
+
+@pytest.mark.parametrize("cleared", [False, True])
+def test_settings_pass_on_to_the_next_file_only_if_it_is_alike(session, disc, tmp_path, cleared):
+    session.phases.rename(1, "cell")
+    area_after_run(session)
+    entered, data = session.settings(), session.sources.data
+    opened(session, tmp_path / "mask.tif", (disc.truth > 0.5).astype(np.uint16))
+    assert data.layer.name == "data"
+    opened(session, tmp_path / "alike.tif", disc.data.T)
+    opened(session, tmp_path / "psf.tif", disc.smooth)
+    assert (data.layer.name, session.settings()) == ("alike", entered)
+    area_after_run(session)
+    if cleared:
+        session.viewer.layers.clear()
+    opened(session, tmp_path / "volume.tif", np.stack([disc.data] * 6))
+    assert (data.layer.name, session.settings()) == ("volume", DEFAULTS)
+
+
+def test_a_file_keeps_its_voxel_size_under_another_reader(session, disc, tmp_path):
+    frames = np.stack([disc.data] * 2)
+    layer = opened(session, tmp_path / "a.tif", frames, (0.5, 0.25), "µm", axes="TYX")
+    session.sources.data.set_layer(layer)
+    session.sources.data.set_part(region="2:, ::2")
+    session.physics.set_value(BlurPhysics())
+    area_after_run(session)
+    run = session.results.run
+    assert (run.spacing, run.unit, tuple(layer.scale)) == ((0.5, 0.5), "µm", (1, 1, 1))
+    centre = [world_table(run)[f"centroid_{axis}"][0] for axis in "yx"]
+    assert centre == pytest.approx([14.67 * 0.5, 16.67 * 0.25], abs=0.1)
+
+    place = session.results.last.origin
+    result = add_output(session.viewer, "labels", run.outcome.labels, place.placement, "labels")
+    result.metadata = place.metadata
+    result.axis_labels = ("t", "y", "x")
+    saved = read_image(*write_layer(str(tmp_path / "b.tif"), *result.as_layer_data_tuple()[:2]))
+    assert (saved.spacing, saved.unit) == ((0.5, 0.5), "µm")
+    layer.scale = (1, 3, 3)
+    assert session.sources.data.peek().spacing == (3, 6)
+
+
+def test_a_name_that_is_typed_after_the_run_reaches_its_report_and_table(session, tmp_path):
+    area_after_run(session)
+    session.measuring.watch(session.results.last, None)
+    session.phases.rename(1, "=<b>grain")
+    finish(session.measuring.worker)
+    assert "=&lt;b&gt;grain" in session.measuring.numbers.report.to_html()
+    save_objects(tmp_path / "a.csv", session.measuring.painted_run(session.results.run)())
+    assert ",'=<b>grain," in (tmp_path / "a.csv").read_text("utf-8")
+
+
+def test_a_batch_takes_the_settings_and_the_psf_of_the_dock(session, disc, tmp_path):
+    psf = Blur.gaussian((32, 32), 2.0).psf
+    session.physics.set_value(BlurPhysics(psf="measured"))
+    session.sources.attached["psf"].set(session.viewer.add_image(psf))
+    write_image(tmp_path / "good.tif", disc.data)
+    batch = Batch(session)
+    batch.set_files([tmp_path / "absent.tif", tmp_path / "good.tif"])
+    batch.run(lambda: tmp_path / "out")
+    finish(session.worker)
+    assert session.worker.message.startswith("1 accepted, 0 refused, 1 failed.")
+    run = load_run(tmp_path / "out" / "good")
+    assert run.settings.method.steps == 20
+    np.testing.assert_array_equal(run.inputs.attachments["psf"], psf)
+
+
+def test_a_start_outlives_a_choice_of_what_to_measure(session):
+    Actions(session).make_start()
+    finish(session.worker)
+    session.general.fields["split"].value = True
+    assert session.request().smooth is not None

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from napari_edgerefine.batch.ledger import Ledger
+from napari_edgerefine.batch.ledger import PENDING, Ledger
 from napari_edgerefine.batch.saving import Saving
-from napari_edgerefine.batch.summary import Row
+from napari_edgerefine.batch.summary import SUMMARY, Row
 from napari_edgerefine.errors import InputError, explain
 from napari_edgerefine.files.reading import AnyPath
+from napari_edgerefine.files.saved.ownership import marked
 from napari_edgerefine.files.saved.runs import holds_data_of, read_report
 from napari_edgerefine.progress import Job, Progress, portion
 from napari_edgerefine.refinement.report.report import Report
@@ -56,6 +57,19 @@ def batch_steps(
     return rows
 
 
+def closing_words(rows: Sequence[Row], out: Path) -> list[str]:
+    """How a batch went, and where its summary is."""
+    counts = Counter(row.status for row in rows)
+    tally = f"{counts['accepted']} accepted, {counts['refused']} refused, {counts['error']} failed."
+    if not (out / PENDING).exists():
+        return [tally, f"Saved {out / SUMMARY}"]
+    return [
+        tally,
+        f"{out / SUMMARY} is open or unreadable, so the new rows are in {PENDING} beside it.",
+        "Close it, or save it as UTF-8, and repeat the batch to add them.",
+    ]
+
+
 def _sources(items: Sequence[Item]) -> list[str]:
     """Items that have only their name, and share it, are told apart by their order."""
     seen: Counter[str] = Counter()
@@ -79,7 +93,15 @@ def _item_steps(item: Item, source: str, stage: str, ledger: Ledger, saving: Sav
         report = yield from _alone(job, ledger.home / f".{folder}.lock")
     except Exception as error:
         return Row(item.name, folder, "error", explain(error))
-    return Row.of(item.name, folder, report)
+    return _row(item.name, ledger.home / folder, report)
+
+
+def _row(item: str, folder: Path, report: Report) -> Row:
+    """Objects are counted where the run lists them."""
+    table, count = folder / marked("objects.csv", report.accepted), None
+    with suppress(OSError):
+        count = table.read_bytes().count(b"\n") - 1
+    return Row.of(item, folder.name, report, count)
 
 
 def _alone(job: Job[Report], lock_file: Path) -> Job[Report]:
@@ -103,5 +125,5 @@ def _listed(row: Row, home: Path) -> Row:
     """The row for the summary, which describes the run in the folder as long as there is one."""
     if row.status == "error":
         with suppress(InputError):
-            return Row.of(row.item, row.folder, read_report(home / row.folder))
+            return _row(row.item, home / row.folder, read_report(home / row.folder))
     return row

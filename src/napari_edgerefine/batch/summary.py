@@ -32,9 +32,10 @@ class Row:
     length_unit: str = ""
     #: One entry per number, by the name of its column.
     numbers: dict[str, float] = field(default_factory=dict)
+    phase_names: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, item: str, folder: str, report: Report) -> Self:
+    def of(cls, item: str, folder: str, report: Report, objects: int | None = None) -> Self:
         evidence = report.evidence
         return cls(
             item,
@@ -45,19 +46,27 @@ class Row:
             evidence.control.chi,
             evidence.refined.chi,
             report.context.unit or "px",
-            _numbers(report),
+            _numbers(report) | ({} if objects is None else {"objects": objects}),
+            report.context.phase_names,
         )
 
     def cells(self) -> dict[str, Cell]:
         named = {name.replace("_", " "): cell for name, cell in vars(self).items()}
-        return {**{name: named[name] for name in _COLUMNS}, **self.numbers}
+        phases = {f"name {phase}": name for phase, name in enumerate(self.phase_names)}
+        return {**{name: named[name] for name in _COLUMNS}, **self.numbers, **phases}
 
 
-_COLUMNS = [entry.name.replace("_", " ") for entry in fields(Row) if entry.name != "numbers"]
+_COLUMNS = [
+    entry.name.replace("_", " ")
+    for entry in fields(Row)
+    if entry.name not in ("numbers", "phase_names")
+]
 _PER_PHASE = ("value", "volume", "fraction", "fraction low", "fraction high", "specific surface")
 _BETTI = ("pieces", "loops", "cavities")
 #: The columns that a run may fill. Version 0.1.0 listed all phases in the last two.
-_OWN = re.compile(rf"({'|'.join(_PER_PHASE)}) \d+|{'|'.join(_BETTI)}|phase values|phase volumes")
+_OWN = re.compile(
+    rf"(name|{'|'.join(_PER_PHASE)}) \d+|objects|{'|'.join(_BETTI)}|phase values|phase volumes"
+)
 
 
 @dataclass

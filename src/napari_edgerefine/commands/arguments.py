@@ -35,6 +35,7 @@ def loader_from(
     region: str | None = None,
     split: bool = False,
     levels: str | None = None,
+    names: str | None = None,
     method: str | None = None,
     **plain: Any,
 ) -> Loader:
@@ -45,6 +46,7 @@ def loader_from(
         "physics.view_step": view_step,
         "method.kind": method,
         "levels": None if levels is None else parse_value(levels),
+        "names": None if names is None else [name.strip() for name in names.split(",")],
         "spacing": None if spacing is None else numbers(spacing, "--spacing"),
         "unit": units.symbol(unit),
         "split": split or None,

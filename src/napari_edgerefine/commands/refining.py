@@ -1,12 +1,10 @@
 """The commands `refine`, `reconstruct` and `demo`."""
 
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_edgerefine.batch import SUMMARY, Item, Saving, batch_steps
-from napari_edgerefine.batch.ledger import PENDING
+from napari_edgerefine.batch import Item, Saving, batch_steps, closing_words
 from napari_edgerefine.batch.loading import Source
 from napari_edgerefine.commands.arguments import is_range, loader_from, numbers, sources_from
 from napari_edgerefine.commands.terminal import Exit, say, watched
@@ -51,14 +49,12 @@ def refine(
     rows = watched(batch_steps(items, out, saving))
     for row in rows:
         say(f"{row.item}: {'Error: ' * (row.status == 'error')}{row.message}")
-    counts = Counter(row.status for row in rows)
-    say(f"{counts['accepted']} accepted, {counts['refused']} refused, {counts['error']} failed.")
-    if (out / PENDING).exists():
-        say(f"{out / SUMMARY} is open or unreadable, so the new rows are in {PENDING} beside it.")
-        say("Close it, or save it as UTF-8, and repeat the command to add them.")
-    else:
-        say(f"Saved {out / SUMMARY}")
-    return Exit.ERROR if counts["error"] else Exit.REFUSED if counts["refused"] else Exit.DONE
+    for sentence in closing_words(rows, out):
+        say(sentence)
+    statuses = {row.status for row in rows}
+    return (
+        Exit.ERROR if "error" in statuses else Exit.REFUSED if "refused" in statuses else Exit.DONE
+    )
 
 
 def reconstruct(
@@ -93,8 +89,8 @@ def demo(out: Path | None, sample: str, overwrite: bool) -> Exit:
 
 def _announce(report: Report, out: Path) -> Exit:
     say(report.verdict)
-    for phase, fraction, interval, _ in report.measured().rows:
-        say(f"Phase {phase}: {fraction}" + f" ({interval})" * bool(interval))
+    for name, fraction, interval, _ in report.measured().rows:
+        say(f"{name}: {fraction}" + f" ({interval})" * bool(interval))
     for advice in report.advice:
         say(f"- {advice}")
     if report.remedy is not None:

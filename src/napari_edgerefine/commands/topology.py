@@ -11,7 +11,7 @@ from napari_edgerefine.arrays import Array
 from napari_edgerefine.commands.terminal import Exit, say, watched
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.atomic import new_file, require_free, write_text
-from napari_edgerefine.files.exports.spreadsheets import Cell, csv_text
+from napari_edgerefine.files.exports.change_table import change_table
 from napari_edgerefine.files.images import Image, read_image, require_image_name, write_image
 from napari_edgerefine.files.placement import image_keywords
 from napari_edgerefine.files.saved.runs import is_run, load_run
@@ -113,7 +113,7 @@ def repair(
         placed = {}  # One of the file's spatial axes held the classes.
     write_image(out, result, **placed, overwrite=overwrite)
     if changes is not None:
-        write_text(changes, _change_table(proposal, accepted), overwrite=overwrite)
+        write_text(changes, change_table(proposal, accepted), overwrite=overwrite)
     for note in proposal.notes:
         say(note)
     made = int(accepted.sum())
@@ -135,15 +135,6 @@ def _picture(source: Image, frame: int | None) -> Array:
     """One frame, with any channels or colours last."""
     values = source[frame or 0] if "T" in source.axes else source[()]
     return np.moveaxis(values, 0, -1) if "C" in source.axes else values
-
-
-def _change_table(proposal: topology.Proposal, accepted: Array) -> str:
-    axes = "zyx"[-len(proposal.given.shape) :]
-    rows: list[Sequence[Cell]] = [("change", "confidence", "made", "voxels", "label", *axes)]
-    for one, made in zip(proposal.changes, accepted, strict=True):
-        facts = one.kind.value, round(one.confidence, 3), "yes" if made else "no", one.voxels.size
-        rows.append((*facts, one.label, *one.position))
-    return csv_text(rows)
 
 
 def _placed(image: Image) -> dict[str, Any]:

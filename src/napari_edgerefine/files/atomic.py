@@ -136,13 +136,14 @@ def _carry_over(earlier: Path, target: Path, replaces: Collection[str]) -> None:
             inner = [p.partition("/")[2] for p in replaces if p.startswith(f"{entry.name}/")]
             _carry_over(entry, target / entry.name, inner)
         else:
-            entry.rename(_free_name(target / entry.name))
+            entry.rename(free_name(target / entry.name, ".kept"))
 
 
-def _free_name(path: Path) -> Path:
+def free_name(path: Path, mark: str) -> Path:
+    """The path itself if nothing is there, and else with a mark before its endings."""
     stem, dot, endings = path.name.partition(".")
-    marks = (f".kept{number}" if number > 1 else ".kept" for number in itertools.count(1))
-    others = (path.with_name(f"{stem}{mark}{dot}{endings}") for mark in marks)
+    marks = (f"{mark}{number}" if number > 1 else mark for number in itertools.count(1))
+    others = (path.with_name(f"{stem}{each}{dot}{endings}") for each in marks)
     return next(name for name in itertools.chain([path], others) if not os.path.lexists(name))
 
 

@@ -82,6 +82,15 @@ class Image:
         """The length of an axis; 1 if there is none."""
         return self.shape[self.axes.index(axis)] if axis in self.axes else 1
 
+    def axes_of(self, shape: Shape) -> str | None:
+        """The axes of an array that holds these pixels in the file's order, or else in this one.
+
+        Colours do not count. None if the shape is neither.
+        """
+        stored = "".join(axis for axis in self._layout if isinstance(axis, str))
+        orders = (axes.replace("S", "") for axes in (stored, self.axes))
+        return next((axes for axes in orders if tuple(map(self.count, axes)) == shape), None)
+
     def pick(self, frame: int | None = None, channel: int | None = None) -> "Image":
         """The spatial image of one frame and channel, counted from 0."""
         if "S" in self.axes:

@@ -63,6 +63,19 @@ class Amounts:
             (max(share - margin, 0.0), min(share + margin, 1.0)) for share, margin in pairs
         )
 
+    def mean_chord(self, phase: int, ndim: int, doubt: Doubt | None) -> tuple[float, float]:
+        """The mean length of a random line's stretches within a phase, and half its 95 % interval.
+
+        By Cauchy's formula that is 4 V / S in a volume and π A / P in an image. It sizes a network
+        too, which has no diameter. Only the volume's doubt enters the interval.
+        """
+        area = self.areas[phase] if self.areas else 0.0
+        if not area:
+            return math.nan, math.nan
+        per_volume = (4 if ndim == 3 else math.pi) / area
+        margin = math.nan if doubt is None else float(doubt.margins(np.array(area)))
+        return per_volume * self.volumes[phase], per_volume * margin
+
     def _of_the_whole(self, values: Array) -> tuple[float, ...]:
         return tuple((values / (sum(self.volumes) or 1.0)).tolist())
 

@@ -152,6 +152,7 @@ def columns_of(sums: Tally, spacing: tuple[float, ...], doubt: Doubt | None) -> 
     volumes = filled * math.prod(spacing)
     surfaces = areas.closed_surfaces(sums.surface, volumes, spacing)
     margins = np.nan if doubt is None else doubt.margins(sums.interface)
+    least, most = (volumes - margins).clip(0), volumes + margins
     centres = sums.moments / filled[:, None]
     spread = sums.second_moments / filled[:, None, None] - centres[:, None] * centres[:, :, None]
     # Sheppard's correction, since shares are means over voxels.
@@ -163,10 +164,12 @@ def columns_of(sums: Tally, spacing: tuple[float, ...], doubt: Doubt | None) -> 
         "phase": sums.phase,
         "voxels": sums.voxels,
         size: volumes,
-        f"{size}_low": (volumes - margins).clip(0),
-        f"{size}_high": volumes + margins,
+        f"{size}_low": least,
+        f"{size}_high": most,
         surface: surfaces,
         "equivalent_diameter": areas.ball_diameters(volumes, ndim),
+        "equivalent_diameter_low": areas.ball_diameters(least, ndim),
+        "equivalent_diameter_high": areas.ball_diameters(most, ndim),
         roundness: (areas.ball_surfaces(volumes, ndim) / surfaces) ** (4 - ndim),
         **{f"{name}_axis": axis for name, axis in zip(names, axes.T, strict=True)},
         **{f"centroid_{n}": at for n, at in zip("zyx"[-ndim:], (centres * spacing).T, strict=True)},

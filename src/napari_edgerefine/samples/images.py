@@ -8,16 +8,18 @@ from napari_edgerefine.samples.sample import Sample
 from napari_edgerefine.samples.scenes import block_means, scene
 
 FINER = 3
+#: In µm.
+GREY_VOXEL = 12.0
 
 
-def nuclei(seed: int = 0) -> Sample:
+def nuclei(seed: int = 0, side: int = 224, count: int = 28) -> Sample:
     """Textured nuclei of unequal brightness, some touching, under haze and photon noise."""
     from scipy.ndimage import gaussian_filter
 
-    random, shape, sigma = np.random.default_rng(seed), (224, 224), 1.6
+    random, shape, sigma = np.random.default_rng(seed), (side, side), 1.6
     places = (np.moveaxis(np.indices([FINER * n for n in shape]), 0, -1) + 0.5) / FINER
     stain = np.zeros(places.shape[:-1])
-    for centre, radius in _nucleus_sites(random, shape):
+    for centre, radius in _nucleus_sites(random, shape, count):
         turn, stretch = random.uniform(0, np.pi), random.uniform(1.0, 1.2)
         axes = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
         own = (places - centre) @ axes.T / (radius * stretch, radius / stretch)
@@ -46,7 +48,26 @@ def grey_volume(seed: int = 0) -> Sample:
     measured = -np.log(gaussian_filter(photons, (0.9, 0.9, 0)) / 1200)
     volume = np.array([iradon(one, angles, shape[-1], circle=False) for one in measured]) / 0.025
     grey = np.clip(np.rint(40 + 170 * volume), 0, 255).astype(np.uint8)
-    return _bare("Grey CT volume", grey, 40 + 170 * truth, 12.0, "µm")
+    return _bare("Grey CT volume", grey, 40 + 170 * truth, GREY_VOXEL, "µm")
+
+
+def well(number: int) -> Sample:
+    """A small field of a few nuclei, as one of a plate."""
+    return nuclei(number, 80, 2 + number % 3)
+
+
+def rough_labels(truth: Array, seed: int = 0) -> Array:
+    """Ids for the sample's nuclei as a network might give them: outlines a pixel or two off."""
+    from scipy import ndimage
+    from skimage.segmentation import expand_labels
+
+    from napari_edgerefine.measures.instances import objects_of
+
+    inside = truth > 0.5 * ndimage.maximum_filter(truth, 3)
+    ids = objects_of(inside.astype(np.uint8), (1.0,) * truth.ndim, split=True)
+    depth = ndimage.distance_transform_edt(inside) - ndimage.distance_transform_edt(~inside)
+    drawn = depth + 1.3 * _texture(np.random.default_rng(seed), truth.shape, 4) > 0
+    return np.asarray(expand_labels(ids, 4) * drawn, np.uint16)
 
 
 def _bare(title: str, image: Array, truth: Array, voxel: float, unit: str) -> Sample:
@@ -64,7 +85,9 @@ def _bare(title: str, image: Array, truth: Array, voxel: float, unit: str) -> Sa
     )
 
 
-def _nucleus_sites(random: np.random.Generator, shape: Shape) -> list[tuple[Array, float]]:
+def _nucleus_sites(
+    random: np.random.Generator, shape: Shape, count: int
+) -> list[tuple[Array, float]]:
     """Centres and radii. Every seventh nucleus leans on the one before it."""
     sites: list[tuple[Array, float]] = []
     for _ in range(2000):
@@ -75,7 +98,7 @@ def _nucleus_sites(random: np.random.Generator, shape: Shape) -> list[tuple[Arra
             centre = neighbour + 0.9 * (size + radius) * way / np.linalg.norm(way)
         if all(np.linalg.norm(centre - at) > 1.2 * (radius + size) + 3 for at, size in apart):
             sites.append((centre, radius))
-        if len(sites) == 28:
+        if len(sites) == count:
             break
     return sites
 

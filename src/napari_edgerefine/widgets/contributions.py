@@ -55,6 +55,7 @@ def write_layer(path: str, data: Any, layer: dict[str, Any]) -> list[str]:
     from napari_edgerefine import units
     from napari_edgerefine.files.images import write_image
     from napari_edgerefine.files.placement import SPACE_KEY
+    from napari_edgerefine.widgets.model.layers.file_voxels import FILE_VOXEL
     from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE
 
     axes = _axes(layer["axis_labels"])
@@ -65,6 +66,9 @@ def write_layer(path: str, data: Any, layer: dict[str, Any]) -> list[str]:
         matrix = np.asarray(layer["affine"]) @ matrix
     matrix = matrix[np.ix_([*spatial, -1], [*spatial, -1])]
     names = [units.symbol(str(layer["units"][index])) for index in spatial]
+    if (voxel := layer["metadata"].get(FILE_VOXEL)) and not any(names):
+        matrix[:-1] *= [[voxel.sides[index] or 1.0] for index in spatial]
+        names = [voxel.unit] * len(names)
     matrix[:-1] *= [[units.factor(name, names[-1])] for name in names]
     spacing = tuple(np.linalg.norm(matrix[:-1, :-1], axis=0).tolist())
     write_image(

@@ -39,7 +39,7 @@ def test_from_preview_to_a_trained_and_applied_repair(viewer, qtbot, wait, tmp_p
     dock.session.source.set_layer(broken)
     dock.repair_button.click()
     assert wait(dock.worker).startswith("Repaired")
-    repaired = viewer.layers["clean membranes perturbed repaired"].data
+    repaired = viewer.layers["repaired: …nes perturbed"].data
     saved = Model.load(tmp_path / "cells.safetensors")
     np.testing.assert_allclose(repaired, repair(broken.data, saved), atol=1e-5)
     before, after = betti(broken.data > 0.5), betti(repaired > 0.5)
@@ -80,7 +80,7 @@ def test_a_softmax_is_found_and_its_class_map_lies_on_it(viewer, dock, wait):
     dock.repair_button.click()
     assert wait(dock.worker).startswith("Repaired <b>. Joins: 1. Removals: 0.")
     assert dock.numbers.text().startswith("Class 1\nObjects (β0): 2 → 1")
-    classes, rings = viewer.layers["<b> repaired"], viewer.layers["<b> joins and removals"]
+    classes, rings = viewer.layers["repaired: <b>"], viewer.layers["rings: <b>"]
     np.testing.assert_array_equal(classes.data, repair(source.data))
     [join] = rings.data
     np.testing.assert_allclose(join, (20, 30), atol=2)
@@ -96,7 +96,7 @@ def test_changes_are_visited_rejected_and_taken_by_confidence(viewer, dock, qtbo
     dock.repair_button.click()
     wait(dock.worker)
     proposal, table = propose(source.data), dock.changes.table
-    repaired, accepted = viewer.layers["membrane probability repaired"], proposal.above()
+    repaired, accepted = dock.session.layers.result, proposal.above()
     assert table.model().rowCount() == len(proposal.changes)
 
     cell = table.visualRect(table.model().index(2, 1)).center()
@@ -202,4 +202,4 @@ def test_a_grey_picture_saved_as_rgb_is_repaired_and_the_selected_layer_is_prese
     _, dock = viewer.window.add_plugin_dock_widget("napari-edgerefine", "Topology repair")
     dock.repair_button.click()
     assert wait(dock.worker).startswith("Repaired wall")
-    np.testing.assert_allclose(viewer.layers["wall repaired"].data, repair(grey), atol=1e-5)
+    np.testing.assert_allclose(viewer.layers["repaired: wall"].data, repair(grey), atol=1e-5)

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.files.exports.figures import panels_of
 from napari_edgerefine.measures.thickness import local_thickness
+from napari_edgerefine.numerals import number
 from napari_edgerefine.refinement.outcome import Outcome
 from napari_edgerefine.refinement.report.sections import Table
 
@@ -19,34 +20,37 @@ _THINNEST = 6
 
 
 def connectivity_table(outcome: Outcome) -> Table:
+    names = outcome.report.context.phase_names
     rows = tuple(
-        (str(phase), str(each.pieces), f"{each.largest:.1%}", f"{each.open:.1%}", each.spans or "–")
-        for phase, each in enumerate(map(outcome.connectivity, range(len(outcome.shares))))
+        (name, str(each.pieces), f"{each.largest:.1%}", f"{each.open:.1%}", each.spans or "–")
+        for name, each in zip(names, map(outcome.connectivity, range(len(names))), strict=True)
     )
     header = ("Phase", "Pieces", "In the largest", "Open to the edge", "Crosses along")
     return Table("Connectivity", header, rows)
 
 
 def distributions(outcome: Outcome) -> Figure:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    sizes, thickness = figure.subplots(1, 2)
+    figure, [(sizes, thickness)] = panels_of(2, [2.4])
     unit, whole = outcome.report.context.unit or "px", True
-    for phase in range(len(outcome.shares)):
+    for phase, name in enumerate(outcome.report.context.phase_names):
         diameters = outcome.table(phase)["equivalent_diameter"]
-        _histogram(sizes, diameters, f"phase {phase}: {len(diameters)}", phase)
+        _histogram(sizes, diameters, f"{phase} {name}: {len(diameters)}", phase)
         values, complete = _thickness(outcome, phase)
-        _cumulative(thickness, values, f"phase {phase}", phase)
+        _cumulative(thickness, values, f"{phase} {name}", phase)
         whole &= complete
     sizes.set(title="Sizes", ylabel="objects", xscale="log")
-    for which in (sizes.xaxis.set_major_formatter, sizes.xaxis.set_minor_formatter):
-        which(LogFormatter(labelOnlyBase=False))
+    low, high = sizes.get_xlim()
+    ticks = [float(f"{tick:.2g}") for tick in np.geomspace(low, high, 7)[1:-1]]
+    sizes.set_xticks(ticks, list(map(number, ticks)))
+    sizes.minorticks_off()
     sizes.set_xlabel(f"equivalent diameter ({unit})", parse_math=False)
     title = "Local thickness" if whole else "Local thickness, in the middle of the region"
-    thickness.set(title=title, ylabel="share of the phase that is no thicker", ylim=(0, 1.02))
+    thickness.set(title=title, ylabel="share that is no thicker", ylim=(0, 1.02))
     thickness.set_xlabel(f"thickness ({unit})", parse_math=False)
     for panel in (sizes, thickness):
         if panel.get_legend_handles_labels()[0]:
-            panel.legend()
+            for text in panel.legend().get_texts():
+                text.set_parse_math(False)
     return figure
 
 

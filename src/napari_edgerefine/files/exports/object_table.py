@@ -1,5 +1,7 @@
 """The objects of a result as a CSV file."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from napari_edgerefine.arrays import Array
@@ -38,9 +40,15 @@ def placed(columns: Columns, affine: Array, spacing: tuple[float, ...]) -> Colum
 
 
 def table_text(columns: Columns, report: Report) -> str:
+    columns = with_names(columns, report.context.phase_names)
     header = [heading(name, report.context.unit) for name in columns]
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return csv_text([[*header, "accepted"], *([*row, report.accepted] for row in rows)])
+
+
+def with_names(columns: Columns, names: Sequence[str]) -> Columns:
+    """With the name of each row's phase as the last column."""
+    return {**columns, "phase_name": np.array(names)[columns["phase"]]}
 
 
 def heading(name: str, unit: str | None) -> str:

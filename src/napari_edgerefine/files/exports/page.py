@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.files.exports.distributions import connectivity_table, distributions
+from napari_edgerefine.files.exports.figures import panels_of
+from napari_edgerefine.numerals import number
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.refinement.report.report import Report
 
@@ -94,8 +96,7 @@ def _slices(
     planes = [(0, 1)] if labels.ndim == 2 else [(1, 2), (0, 2)]
     extents = np.multiply(labels.shape, spacing)
     heights = [float(np.clip(extents[row] / extents[column], 0.15, 1.5)) for row, column in planes]
-    figure = Figure(figsize=(10, 2.7 * sum(heights) + 0.6 * len(planes)), layout="constrained")
-    grid = figure.subplots(len(planes), len(fields) + 1, squeeze=False, height_ratios=heights)
+    figure, grid = panels_of(len(fields) + 1, 2.7 * np.array(heights), gap=0.1, right=1.0)
     sample = np.concatenate([_sample(field) for field in fields.values()])
     low, high = np.percentile(sample, (0.01, 99.99))
     grey: dict[str, Any] = {"cmap": "gray", "vmin": low, "vmax": high}
@@ -108,8 +109,8 @@ def _slices(
             panel.imshow(field[cut], extent=box, **(phases if field is labels else grey))
             panel.set(title=title if panel in grid[0] else "", xticks=[], yticks=[])
         for label, axis in ((panels[0].set_ylabel, row), (panels[0].set_xlabel, column)):
-            label(f"{names[axis]}: {extents[axis]:.4g} {unit or 'px'}", parse_math=False)
-    figure.colorbar(grid[0, 0].images[0], ax=grid[:, len(fields) - 1], shrink=0.8)
+            label(f"{names[axis]}: {number(extents[axis])} {unit or 'px'}", parse_math=False)
+    figure.colorbar(grid[0, 0].images[0], cax=figure.add_axes((0.915, 0.2, 0.012, 0.6)))
     return figure
 
 
@@ -121,9 +122,7 @@ def _plots(
     unit: str | None,
 ) -> Figure:
     """Histograms, and a profile along x through `point`. Dotted lines are the phase values."""
-    figure = Figure(figsize=(10, 3))
-    histogram, profile = figure.subplots(1, 2, gridspec_kw={"left": 0.07, "right": 0.98})
-    figure.subplots_adjust(bottom=0.17)
+    figure, [(histogram, profile)] = panels_of(2, [2.2])
     samples = {title: _sample(field) for title, field in fields.items()}
     edges = np.histogram_bin_edges(np.concatenate(list(samples.values())), 100)
     for title, field in fields.items():

@@ -18,6 +18,7 @@ from napari_edgerefine.imaging.thresholds import (
     sorted_values,
     split_level,
 )
+from napari_edgerefine.numerals import listed, number
 
 MOST_PHASES = 16
 # A softened blob falls short of its true value, so an outer minority starts this far out.
@@ -96,7 +97,7 @@ def estimate_levels(
     if not _alternate(phases, thresholds):
         raise InputError(
             f"The phase values {_listed(phases)} do not bracket the thresholds "
-            f"{_listed(thresholds)}: the field runs from {values[0]:.4g} to {values[-1]:.4g}. "
+            f"{_listed(thresholds)}: the field runs from {_span(values)}. "
             "Correct them, or leave values as None to have them estimated."
         )
     return Levels(tuple(phases), tuple(thresholds))
@@ -130,7 +131,7 @@ def _check_bracket(values: Array, given: list[float | None]) -> None:
     ):
         raise InputError(
             f"The levels {tuple(given)} do not bracket the field, which runs from "
-            f"{values[0]:.4g} to {values[-1]:.4g}. Give them in the field's units, or as None."
+            f"{_span(values)}. Give them in the field's units, or as None."
         )
 
 
@@ -198,7 +199,7 @@ def _phase_values(values: Array, given: list[float | None], thresholds: list[flo
         if not members.size:
             raise InputError(
                 f"Phase {phase} is empty: the thresholds {_listed(thresholds)} leave it no voxel "
-                f"of a field that runs from {values[0]:.4g} to {values[-1]:.4g}. Move them, or ask "
+                f"of a field that runs from {_span(values)}. Move them, or ask "
                 "for fewer phases."
             )
         quantile = 0.5 if members.size == largest else outward.get(phase, 0.5)
@@ -208,5 +209,9 @@ def _phase_values(values: Array, given: list[float | None], thresholds: list[flo
     return phases
 
 
+def _span(values: Array) -> str:
+    return f"{number(values[0])} to {number(values[-1])}"
+
+
 def _listed(values: Sequence[float]) -> str:
-    return "(" + ", ".join(f"{value:.4g}" for value in values) + ")"
+    return f"({listed(values)})"

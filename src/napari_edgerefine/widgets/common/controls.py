@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-LABEL_WIDTH = 112
+LABEL_WIDTH = 120
 
 
 def text_label(text: str = "") -> QLabel:
@@ -91,6 +91,14 @@ def row(*widgets: QWidget) -> QWidget:
     return holder
 
 
+def spread(*widgets: QWidget) -> QWidget:
+    """A row in which each widget starts from the width of its own text."""
+    holder = row()
+    for widget in widgets:
+        holder.layout().addWidget(widget)
+    return holder
+
+
 def column(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
     holder = QWidget() if parent is None else parent
     layout = QVBoxLayout(holder)
@@ -146,6 +154,11 @@ class Rows(QWidget):
         label.setToolTip(field.toolTip())
         self._form.addRow(label, field)
         return label
+
+    def add_edited(self, title: QWidget, field: QWidget) -> None:
+        """A row whose title is a control itself."""
+        title.setFixedWidth(LABEL_WIDTH)
+        self._form.addRow(title, field)
 
     def show_row(self, field: QWidget, shown: bool) -> None:
         self._form.setRowVisible(field, shown)

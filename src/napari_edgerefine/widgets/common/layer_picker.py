@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
@@ -77,7 +76,7 @@ class LayerPicker(QWidget):
             self.editor = PartEditor(choice)
             self.layout().addWidget(self.editor)
             picks = any(choice.shapes[0][axis] > 1 for axis in choice.part.picked)
-            self.part_button.setChecked(picks or not isinstance(choice.layer.data, np.ndarray))
+            self.part_button.setChecked(picks or choice.layer.multiscale)
             self._fold()
 
     def _fold(self) -> None:

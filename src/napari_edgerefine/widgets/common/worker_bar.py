@@ -63,7 +63,6 @@ class WorkerBar(QWidget):
         worker = self._worker
         self.message.setText(worker.message)
         self.message.setVisible(bool(worker.message))
-        self.bar.setRange(0, 100 if worker.fraction > 0 else 0)
         self.bar.setValue(round(100 * worker.fraction))
         if worker.tone != self._tone:
             self._tone, tint = worker.tone, _TINTS[worker.tone]

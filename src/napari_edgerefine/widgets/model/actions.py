@@ -13,6 +13,7 @@ from psygnal import Signal
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.numerals import listed
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
 from napari_edgerefine.widgets.model.layers.placement import Placement
@@ -60,7 +61,7 @@ class Actions:
         session, result = self._session, self._results.last
         if result is None or (remedy := result.remedy) is None:
             return
-        if result.origin.layer not in (session.sources.data.layer, session.sources.smooth.layer):
+        if not session.has_result:
             raise InputError(f"This advice is for “{result.origin.name}”. Pick that again first.")
         session.set_settings(session.settings().changed(remedy.changes))
         if (choice := session.sources.by_role().get(remedy.without or "")) is not None:
@@ -90,7 +91,7 @@ class Actions:
         def show(sigma: tuple[float, ...]) -> None:
             fields["sigma"].value = math.sqrt(sigma[-2] * sigma[-1])
             fields["sigma_z"].value = sigma[0] if len(sigma) == 3 else None
-            widths = ", ".join(f"{width:.3g}" for width in sigma)
+            widths = listed(sigma, 3)
             self._worker.say(f"The fitted {fields['sigma'].label} is {widths}.")
 
         fields = self._session.physics.form.fields
@@ -122,6 +123,12 @@ class Actions:
         self._worker.start(
             "Loading settings", partial(jobs.settings_steps, path), self._session.apply
         )
+
+    def write_examples(self, ask: AskFolder) -> None:
+        if folder := ask():
+            said = f"The example files are in {folder}"
+            job = partial(jobs.example_steps, folder)
+            self._worker.start("Writing the examples", job, lambda _: self._worker.say(said))
 
     def announce(self) -> None:
         """Say the last verdict."""

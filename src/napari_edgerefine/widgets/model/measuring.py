@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,10 @@ import numpy as np
 from psygnal import Signal
 
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.pipeline import Run, painted_run
+from napari_edgerefine.numerals import with_margin
+from napari_edgerefine.pipeline import Run, painted_run, renamed_run
 from napari_edgerefine.progress import Job, Progress
+from napari_edgerefine.refinement.report.report import Report
 from napari_edgerefine.widgets.model.results import Result, Results
 from napari_edgerefine.widgets.model.work.worker import Worker
 
@@ -22,12 +24,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Numbers:
-    """`columns` are those asked for, of the `objects` or the pores. `html` is the report."""
+    """`columns` are those asked for, of the `objects` or the pores, and `summary` sums them up."""
 
     objects: Columns
     columns: Columns
-    unit: str | None
-    html: str
+    report: Report
+    summary: str
 
 
 class Measuring:
@@ -44,18 +46,32 @@ class Measuring:
         self.numbers: Numbers | None = None
         self.pores = False
         self._result: Result | None = None
-        self._measured: tuple[Array | None, bool] | None = None
+        self._names: tuple[str, ...] | None = None
+        self._measured: tuple[Array | None, object] | None = None
 
     def watch(self, result: Result | None, layer: Any) -> None:
         self._listen("disconnect")
+        if not (result and self._result and result.origin.layer == self._result.origin.layer):
+            self.pores = False
+        if result is not self._result:
+            self._names = None
         self._result, self.layer, self.numbers, self._measured = result, layer, None, None
         self._listen("connect")
         self.worker.cancel()
         self.changed.emit()
         self.touched.emit()
 
+    @property
+    def paintable(self) -> bool:
+        return self.layer is not None and self._result is not None and self._result.run is not None
+
     def show_pores(self, pores: bool) -> None:
         self.pores = pores
+        self.refresh()
+
+    def rename(self, names: tuple[str, ...]) -> None:
+        """Call the result's phases otherwise than its run did."""
+        self._names = names
         self.refresh()
 
     def paint(self) -> Array | None:
@@ -72,18 +88,18 @@ class Measuring:
         return painted
 
     def painted_run(self, run: Run) -> Callable[[], Run]:
-        """The run as it is painted now. Call the answer in the background."""
-        paint = self.paint()
-        return (lambda: run) if paint is None else partial(painted_run, run, paint)
+        """The run as it is painted and named now. Call the answer in the background."""
+        return partial(_edited, run, self.paint(), self._names)
 
     def refresh(self) -> None:
         result, paint = self._result, self.paint()
         if result is None or (result.run is None and result.tiled is None):
             return
-        if (last := self._measured) and last[1] == self.pores and _same(last[0], paint):
+        asked = self.pores, self._names
+        if (last := self._measured) and last[1] == asked and _same(last[0], paint):
             return
-        self._measured = paint, self.pores
-        job = partial(_number_steps, result, paint, self.pores)
+        self._measured = paint, asked
+        job = partial(_number_steps, result, paint, *asked)
         self.worker.start("Measuring", job, partial(self._show, result), gives_way=True)
 
     def close(self) -> None:
@@ -114,12 +130,37 @@ def _same(first: Array | None, second: Array | None) -> bool:
     return first is second if first is None or second is None else np.array_equal(first, second)
 
 
-def _number_steps(result: Result, paint: Array | None, pores: bool) -> Job[Numbers]:
+def _edited(run: Run, paint: Array | None, names: tuple[str, ...] | None) -> Run:
+    run = run if paint is None else painted_run(run, paint)
+    return run if names is None else renamed_run(run, names)
+
+
+def _number_steps(
+    result: Result, paint: Array | None, pores: bool, names: tuple[str, ...] | None
+) -> Job[Numbers]:
     yield Progress("measuring", 0)
-    source: Any = result.tiled
-    if result.run is not None:
-        source = (result.run if paint is None else painted_run(result.run, paint)).outcome
+    source: Any = result.tiled if result.run is None else _edited(result.run, paint, None).outcome
     yield Progress("measuring", 0.3)
-    objects = source.table()
+    objects, report = source.table(), source.report
+    if names is not None:
+        report = replace(report, context=replace(report.context, names=names))
     columns = source.table(0) if pores else objects
-    return Numbers(objects, columns, source.report.context.unit, source.report.to_html())
+    return Numbers(objects, columns, report, _summary(columns, report, pores))
+
+
+def _summary(columns: Columns, report: Report, pores: bool) -> str:
+    """How many there are and how large, with 95 % intervals."""
+    context, count = report.context, len(columns["object"])
+    unit, kind = context.unit or "px", "pore" if pores else "object"
+    sentences = [f"{count} {kind}{'s' * (count != 1)}."]
+    if count > 1:
+        low, size, high = (
+            float(np.median(columns[f"equivalent_diameter{end}"])) for end in ("_low", "", "_high")
+        )
+        sentences.append(f"Median diameter {with_margin(size, (high - low) / 2)} {unit}.")
+    if count and pores and report.amounts is not None:
+        chord = report.amounts.mean_chord(0, len(context.spacing), context.doubt)
+        sentences.append(f"Mean chord {with_margin(*chord)} {unit}.")
+    if doubted := np.count_nonzero(~columns.get("supported", np.ones(0, bool))):
+        sentences.append(f"The data do not support {doubted}.")
+    return " ".join(sentences)

@@ -6,15 +6,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_edgerefine.files.placement import layer_keywords
 from napari_edgerefine.settings import Inputs, Settings
 from napari_edgerefine.widgets.model.bundles import Bundle
-from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, LayerData
+from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, LayerData, short_name
+from napari_edgerefine.widgets.model.layers.selection import level_shapes
 from napari_edgerefine.widgets.model.layers.snapshots import NOTES
+from napari_edgerefine.widgets.model.results import START
 
 if TYPE_CHECKING:
     from napari_edgerefine.files.images import Image
@@ -88,6 +90,20 @@ def file_layers(path: Path) -> list[LayerData]:
     return Bundle(path.stem, settings, scan).layers()
 
 
+def as_labels_on(layers: list[LayerData], image: Any) -> list[LayerData]:
+    """A file of whole numbers as a Labels layer that lies on the image, if it has its shape."""
+    (values, keywords, _), *others = layers
+    if others or image is None or values.dtype.kind not in "bui" or keywords.get("rgb"):
+        return layers
+    if tuple(values.shape) != level_shapes(image)[0]:
+        return layers
+    place = {name: getattr(image, name) for name in ("scale", "translate", "rotate", "shear")}
+    place |= {"affine": np.array(image.affine.affine_matrix), "units": tuple(image.units)}
+    return [
+        (values, {**place, "name": keywords["name"], "axis_labels": image.axis_labels}, "labels")
+    ]
+
+
 def _tiled_layers(tiled: TiledRun) -> list[LayerData]:
     """A run in tiles keeps no copy of its data, so only its result can be shown."""
     from napari_edgerefine.files.images import read_image
@@ -98,7 +114,7 @@ def _tiled_layers(tiled: TiledRun) -> list[LayerData]:
     place = layer_keywords(read_image(tiled.folder / marked("labels.ome.zarr", accepted)))
     del place["rgb"]
     place |= {"visible": accepted, "metadata": {**place.get("metadata", {}), REFINED_FROM: name}}
-    start = {**place, "name": f"NOT REFINED threshold: {tiled.folder.name}", "visible": True}
+    start = {**place, "name": short_name(START, tiled.folder.name), "visible": True}
     return [
         *([] if tiled.start_labels is None else [(tiled.start_labels, start, "labels")]),
         (tiled.candidate, {**place, "name": f"{name} candidate", "rgb": False}, "image"),

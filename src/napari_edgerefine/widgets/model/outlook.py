@@ -26,7 +26,9 @@ def outlook(session: Session) -> Outlook:
         frames = frame_axis(data.layer, data.peek()) is not None
     try:
         request = session.peek()
-        advice = " ".join((*request.data.notes, request.next_step()))
+        missing = " and ".join(session.physics.form.missing)
+        step = f"Type {missing}, then press Run." if missing else request.next_step()
+        advice = " ".join((*request.data.notes, step))
         return Outlook(advice, request.needed_bytes(), frames, tiles)
     except InputError as error:
         return Outlook(str(error), None, frames, tiles)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,11 +11,12 @@ from psygnal import Signal
 
 from napari_edgerefine import units
 from napari_edgerefine.arrays import Array
-from napari_edgerefine.files.placement import SPACE_KEY
+from napari_edgerefine.numerals import listed
 from napari_edgerefine.pipeline import Run
 from napari_edgerefine.refinement.report.diagnosis import Remedy
 from napari_edgerefine.refinement.report.report import Report
-from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
+from napari_edgerefine.widgets.model.layers.file_voxels import FILE_VOXEL
+from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM, short_name
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.layers.snapshots import OWN_SCALE, Snapshot
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 Aid: TypeAlias = Literal["candidate", "misfit", "difference", "profile", "surface"]
 #: The title of the labels that a refusal leaves.
-START = "NOT REFINED threshold"
+START = "NOT REFINED"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +37,17 @@ class Origin:
     layer: Any
     spacing: tuple[float, ...]
     unit: str | None
-    #: Whether the placement's scale is a voxel size that the layer itself lacks.
-    own_scale: bool = False
-    space: str | None = None
+    #: See `Snapshot.marks`.
+    marks: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, image: Snapshot, layer: Any) -> Origin:
-        size = image.spacing, image.unit, image.own_scale
-        return cls(image.name, image.placement, layer, *size, image.space)
+        return cls(image.name, image.placement, layer, image.spacing, image.unit, image.marks)
 
     @property
     def metadata(self) -> dict[str, Any]:
         """For the layers of a result."""
-        marks = {OWN_SCALE: self.own_scale, SPACE_KEY: self.space}
-        return {REFINED_FROM: self.name, **{key: mark for key, mark in marks.items() if mark}}
+        return {REFINED_FROM: self.name, **self.marks}
 
     def measured_in(self, spacing: tuple[float, ...], unit: str | None) -> Origin:
         """The same place, for a result that was computed with this voxel size."""
@@ -57,7 +55,8 @@ class Origin:
         if same_size and units.symbol(unit) == units.symbol(self.unit):
             return self
         placement = self.placement.calibrated(spacing, unit)
-        return replace(self, placement=placement, spacing=spacing, unit=unit, own_scale=True)
+        marks = {key: mark for key, mark in self.marks.items() if key != FILE_VOXEL}
+        return Origin(self.name, placement, self.layer, spacing, unit, marks | {OWN_SCALE: True})
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,14 +98,14 @@ class Result:
         run, report = self.run, self.run.outcome.report
         text = f" {len(report.phase_values)} phases"
         if (voxels := report.context.calibration.parameters.get("sigma")) is not None:
-            widths = ", ".join(f"{width:.3g}" for width in np.multiply(voxels, run.spacing))
+            widths = listed(np.multiply(voxels, run.spacing), 3)
             axes = ", ".join("zyx"[-len(run.spacing) :])
             text += f"; blur σ ({axes}) = {widths} {units.symbol(run.unit) or 'px'}"
         return f"{text}."
 
     def layer_name(self, title: str) -> str:
         mark = "" if self.accepted or title in (START, "misfit") else "REFUSED "
-        return f"{mark}{title}: {self.origin.name}"
+        return short_name(f"{mark}{title}", self.origin.name)
 
 
 class Results:

@@ -31,9 +31,11 @@ from napari_edgerefine.widgets.model.layers.outputs import (
     add_layers,
     add_output,
     layer_kind,
+    looks_drawn,
 )
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.measuring import Measuring
+from napari_edgerefine.widgets.model.opening import as_labels_on
 from napari_edgerefine.widgets.model.results import Origin, Result, Results
 from napari_edgerefine.widgets.model.strokes import Strokes
 from napari_edgerefine.widgets.model.work.request import Request
@@ -83,6 +85,7 @@ class Session:
         for part in (self.physics, self.general, self.sources):
             part.changed.connect(self._edited)
         self.physics.kind_changed.connect(self._suggest_phases)
+        self.phases.renamed.connect(self._rename_result)
         self.worker.abandoned.connect(self.results.abandon_run)
         viewer.layers.events.inserted.connect(self._inserted)
         self._edited()
@@ -91,7 +94,7 @@ class Session:
     def settings(self) -> Settings:
         """All choices as entered; raises `InputError` where one cannot be used."""
         forms = {name: getattr(self, name).value for name in ("physics", "method", "acceptance")}
-        general = self.general.values() | self._widths.typed()
+        general = self.general.values() | self._widths.typed() | {"names": self.phases.names}
         return self._base.replace(**forms, **general).with_phases(self.phases.choice)
 
     def set_settings(self, settings: Settings) -> None:
@@ -101,6 +104,7 @@ class Session:
             self.method.set_value(settings.method)
             self.acceptance.set_value(settings.acceptance)
             self.general.set_value(settings)
+            self.phases.names = settings.names
             self.phases.set(settings.phases)
             self._widths.take_as_given()
 
@@ -178,13 +182,31 @@ class Session:
 
     def add_inputs(self, layers: list[LayerData], choice: LayerChoice) -> None:
         """Add a file's layers, and pick its image. A bundle fills in everything instead."""
+        if choice is self.sources.labels:
+            layers = as_labels_on(layers, self.sources.image.layer)
         with self._edit():
             last = add_layers(self.viewer, layers)[-1]
             if TAG in last.metadata:
                 self.catch_up()
             elif REFINED_FROM not in last.metadata:
                 last.visible = choice in (self.sources.data, self.sources.smooth)
-                choice.offer(last)
+                offer = self._take_file if choice is self.sources.data else choice.offer
+                offer(last)
+
+    def reset(self) -> None:
+        """Forget all that was entered, but for what came with the data."""
+        with self._edit():
+            if self.bundle is None:
+                self._reset(DEFAULTS)
+            else:
+                self._fill(self.bundle)
+
+    @property
+    def has_result(self) -> bool:
+        """Whether the last result is of the present data."""
+        result, sources = self.results.last, self.sources
+        layer = None if result is None else result.origin.layer
+        return layer is not None and layer in (sources.data.layer, sources.smooth.layer)
 
     def close(self) -> None:
         self.viewer.layers.events.inserted.disconnect(self._inserted)
@@ -259,11 +281,31 @@ class Session:
             if tag.last:
                 self.catch_up()
             return
-        wanted = self.sources.data.layer is None and not self.worker.busy
-        # A file opened after a sample is the user's own data.
-        wanted |= bool(self.bundle and self.bundle.simulated and layer.source.path)
-        if wanted and layer_kind(layer) == "image" and REFINED_FROM not in layer.metadata:
-            self.sources.data.offer(layer)
+        if layer_kind(layer) != "image" or REFINED_FROM in layer.metadata or self.worker.blocked:
+            return
+        # A file that is opened after a sample, or after a result, is the next job.
+        done = self.has_result or bool(self.bundle and self.bundle.simulated)
+        if self.sources.data.layer is None or (
+            done and layer.source.path and not looks_drawn(layer)
+        ):
+            self._take_file(layer)
+
+    def _take_file(self, layer: Any) -> None:
+        """Settings that have given their result pass on only to the same kind of image."""
+        run, data = self.results.run, self.sources.data
+        with self._edit():
+            data.offer(layer)
+            with suppress(InputError):
+                if run is None or (image := data.peek()) is None:
+                    return
+                last, aside = run.inputs.data, {"names": (), "spacing": None, "unit": None}
+                spent = self.settings().replace(**aside) == run.settings.replace(**aside)
+                if spent and (len(image.shape), layer.dtype) != (last.ndim, last.dtype):
+                    self._reset(DEFAULTS)
+
+    def _rename_result(self) -> None:
+        if self.has_result:
+            self.measuring.rename(self.phases.names)
 
     def _suggest_phases(self) -> None:
         if not self._editing:

@@ -42,16 +42,20 @@ def open_layers(parent: QWidget, path: Path | None) -> list[LayerData]:
 
 
 def browse(parent: QWidget, session: Session, choice: LayerChoice) -> None:
+    if paths := ask_images(parent, "Open a file, or several slices"):
+        open_into(parent, session, choice, paths)
+
+
+def ask_images(parent: QWidget, title: str) -> list[Path]:
     from napari_edgerefine.files.images import SUFFIXES
 
     patterns = " ".join(f"*{suffix}" for suffix in (*SUFFIXES, "run.json"))
     kinds = f"Images, scans and runs ({patterns});;All files (*)"
-    if paths := dialogs.ask_open_several(parent, "Open a file, or several slices", kinds):
-        open_into(parent, session, choice, paths)
+    return dialogs.ask_open_several(parent, title, kinds)
 
 
 def browse_folder(parent: QWidget, session: Session) -> None:
-    if folder := dialogs.ask_folder(parent, "Open a folder of slices, or a saved run"):
+    if folder := dialogs.ask_folder(parent, "Open a folder of slices or projections, or a run"):
         open_into(parent, session, session.sources.data, [folder])
 
 

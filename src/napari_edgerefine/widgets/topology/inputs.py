@@ -39,3 +39,9 @@ def affordable(part: Snapshot, bytes_per_voxel: int) -> Snapshot:
 def whole_numbers(layer: Any) -> bool:
     """Whether a layer could hold labels."""
     return layer is not None and np.dtype(layer.dtype).kind in "ui"
+
+
+def is_map(layer: Any) -> bool:
+    """Whether an image's values are probabilities, as far as napari has looked at them."""
+    low, high = layer.contrast_limits_range
+    return bool(low >= 0 and high <= 1)

@@ -23,7 +23,6 @@ from napari_edgerefine.widgets.common.controls import (
 from napari_edgerefine.widgets.common.dialogs import ask_open, ask_save
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.common.worker_bar import WorkerBar
-from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, layer_kind
 from napari_edgerefine.widgets.refine.dock import find_dock, open_dock
 from napari_edgerefine.widgets.topology.change_list import ChangeList
@@ -64,10 +63,16 @@ class RepairDock(QWidget):
         self.before = tick_box(
             "Show before", "Hide the repair, to compare with the map beneath it.", self._compare
         )
+        self.on_image = tick_box(
+            "Show on the image", "Hide the maps, to judge each change on the image.", self._compare
+        )
         self.refine_button = button(
             "Refine these labels",
             "Run Refine edges with the repaired mask as its labels.",
             self._refine_labels,
+        )
+        self.export_button = button(
+            "Save…", "Write the repaired mask, and beside it a table of the changes.", self._export
         )
         self.training = TrainingPanel(napari_viewer, self.worker)
         self.save_button = button("Save weights…", "Write the chosen weights.", self._ask_to_save)
@@ -81,8 +86,7 @@ class RepairDock(QWidget):
         self.background.valueChanged.connect(self._take_choices)
         self.worker.busy_changed.connect(self._enable)
         self.training.trained.connect(self._use_weights)
-        self._preselect("image", session.source)
-        self._preselect("labels", self.training.source)
+        self._preselect_labels()
         self._show_source()
         self._show_review()
         self._enable()
@@ -103,20 +107,25 @@ class RepairDock(QWidget):
 
     def _lay_out(self) -> None:
         inputs = {"Map": self.picker, "Classes": self.classes, "Background": self.background}
-        self._rows = Rows({**inputs, "Image": self.image_picker, "Weights": self.weights})
+        self._rows = Rows({**inputs, "Image": self.image_picker})
         self._result = column(
             self.changes,
             row(self.numbers, legend("join", "removal")),
-            row(self.before, self.refine_button),
+            row(self.before, self.on_image),
+            row(self.export_button, self.refine_button),
         )
         open_button = button("Open weights…", "Use saved weights.", self._ask_to_open)
         controls = page(
             self._rows,
-            self.keep_clean,
             row(self.repair_button, self.refinement_button),
             self._result,
+            folded(
+                "Options and weights",
+                self.keep_clean,
+                Rows({"Weights": self.weights}),
+                row(open_button, self.save_button),
+            ),
             folded("Train your own weights", self.training),
-            row(open_button, self.save_button),
         )
         column(controls, self.bar, parent=self)
         self.setMinimumWidth(DOCK_WIDTH)
@@ -132,6 +141,11 @@ class RepairDock(QWidget):
                 raise InputError("Refine edges is busy. Wait for it, or cancel its job.")
             self.session.hand_to(main.session)
             open_dock(self._viewer).run_button.click()
+
+    def _export(self) -> None:
+        kinds = "Image (*.tif *.nii.gz *.npy)"
+        if path := ask_save(self, "Save the repaired mask", "repaired.tif", kinds):
+            self.session.save(path)
 
     def _take_choices(self, *_: object) -> None:
         session = self.session
@@ -153,6 +167,8 @@ class RepairDock(QWidget):
 
     def _show_review(self) -> None:
         self.before.setChecked(False)
+        self.on_image.setChecked(False)
+        self.on_image.setVisible(self.session.image.layer is not None)
         self.changes.show_review(self.session.review)
         self._result.setVisible(self.session.review is not None)
 
@@ -161,7 +177,8 @@ class RepairDock(QWidget):
 
     def _compare(self) -> None:
         if self.session.layers is not None:
-            self.session.layers.show_before(self.before.isChecked())
+            image = self.session.image.layer if self.on_image.isChecked() else None
+            self.session.layers.compare(before=self.before.isChecked(), image=image)
 
     def _use_weights(self, model: Model, title: str) -> None:
         self.weights.addItem(f"{self.weights.count()}: {model.ndim}-D, {title}", model)
@@ -172,12 +189,12 @@ class RepairDock(QWidget):
             start.setEnabled(not self.worker.blocked)
         self.save_button.setEnabled(self.weights.currentIndex() > 0)
 
-    def _preselect(self, kind: str, source: LayerChoice) -> None:
-        """The selected layer of a kind, or else the newest."""
+    def _preselect_labels(self) -> None:
+        """The selected labels, or else the newest, are what to train on."""
         layers = self._viewer.layers
         for layer in (*layers.selection, *reversed(list(layers))):
-            if layer_kind(layer) == kind and not layer.metadata.get(TRANSIENT):
-                source.set_layer(layer)
+            if layer_kind(layer) == "labels" and not layer.metadata.get(TRANSIENT):
+                self.training.source.set_layer(layer)
                 return
 
     def _ask_to_open(self) -> None:

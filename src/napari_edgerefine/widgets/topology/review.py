@@ -1,6 +1,8 @@
 """One repair under review: which of its changes the user has taken."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from psygnal import Signal
@@ -18,10 +20,12 @@ class Subject:
 
     name: str
     placement: Placement
-    layer: object
+    layer: Any
     unit: str | None
     #: Whether these are the phases of a refinement, and `layer` the image that they lie on.
     refined: bool = False
+    #: What the results need in their metadata to keep the input's voxel size and space.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Review:
@@ -43,6 +47,12 @@ class Review:
         """The placement of arrays without the class axis."""
         axis, placement = self.proposal.given.class_axis, self.subject.placement
         return placement if axis is None else without_axis(placement, placement.kept[axis])
+
+    @property
+    def mask_placement(self) -> Placement:
+        """Maps that overlap keep their class axis as a mask."""
+        overlapping = self.proposal.given.form is Form.OVERLAPPING
+        return self.subject.placement if overlapping else self.field
 
     def set_confidence(self, confidence: float) -> None:
         self.confidence = confidence

@@ -1,11 +1,13 @@
 """The layers that show a repair under review, and follow it."""
 
+from typing import Any
+
 import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.topology.changes import Mark
 from napari_edgerefine.topology.segmentations import Form
-from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, Outputs
+from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, Outputs, short_name
 from napari_edgerefine.widgets.topology import marks
 from napari_edgerefine.widgets.topology.review import Review
 
@@ -34,9 +36,16 @@ class ReviewLayers:
         review.changed.connect(self._show)
         review.visited.connect(self._visit)
 
-    def show_before(self, before: bool) -> None:
+    def compare(self, *, before: bool, image: Any) -> None:
+        """With `before` the repair is hidden. With an `image`, the maps that would cover it are."""
+        subject = self._review.subject
+        marks = [self.outputs.get(key) for key in ("changes", "rings")]
         for layer in self._shown:
-            layer.visible = not before
+            layer.visible = not before and (image is None or layer in marks)
+        if image is not None:
+            image.visible = True
+        if not subject.refined:
+            subject.layer.visible = image is None
 
     def retire(self) -> None:
         """The results stay; the marks would be taken for those of the next repair."""
@@ -50,14 +59,18 @@ class ReviewLayers:
             review.subject.placement,
         )
         if given.form is not Form.LABELS:
-            title = f"{name} {'probabilities' if review.has_ids else 'repaired'}"
-            look = {"contrast_limits": (0, 1), "visible": not review.has_ids}
+            title = short_name("probability" if review.has_ids else "repaired", name)
+            look = {
+                "contrast_limits": (0, 1),
+                "visible": not review.has_ids,
+                "metadata": dict(review.subject.metadata),
+            }
             put("map", "image", given.probabilities(maps), whole, title, **look)
-        place = whole if given.form is Form.OVERLAPPING else review.field
-        title = f"{name} {'repaired' if review.has_ids else 'mask'}"
+        title = short_name("repaired" if review.has_ids else "mask", name)
+        look = {"visible": review.has_ids, "metadata": dict(review.subject.metadata)}
         #: These stay the layers under review if the user paints on them or renames them.
         self.mask = put(
-            "labels", "labels", given.label_image(maps), place, title, visible=review.has_ids
+            "labels", "labels", given.label_image(maps), review.mask_placement, title, **look
         )
         self.result = self.mask if review.has_ids else self.outputs.get("map")
         changes = self._moved_edges(maps)
@@ -66,7 +79,7 @@ class ReviewLayers:
                 changes.flat[change.voxels] = Mark.JOIN if change.kind.adds else Mark.REMOVAL
         look = {"colormap": marks.label_colours(_MARK_COLOURS), "opacity": 1.0}
         aid = {"metadata": {TRANSIENT: True}}
-        put("changes", "labels", changes, review.field, f"{name} changes", **look, **aid)
+        put("changes", "labels", changes, review.field, short_name("changes", name), **look, **aid)
         if (rings := self.outputs.get("rings")) is not None and len(rings.data) == len(
             review.accepted
         ):
@@ -82,7 +95,7 @@ class ReviewLayers:
         changes, place = self._review.proposal.changes, self._review.field
         rings = self._viewer.add_points(
             place.expand_points(np.array([change.position for change in changes])),
-            name=f"{self._review.subject.name} joins and removals",
+            name=short_name("rings", self._review.subject.name),
             features={
                 "change": [change.kind.value for change in changes],
                 "confidence": [change.confidence for change in changes],

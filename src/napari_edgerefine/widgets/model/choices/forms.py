@@ -28,6 +28,8 @@ class Field:
         self.unit: str | None = None
         #: What an empty entry stands for.
         self.placeholder = "automatic" if type(None) in typing.get_args(annotation) else ""
+        if hint.required:
+            self.placeholder = "required"
         self._value = value
         self._typed: str | None = None
 
@@ -103,6 +105,12 @@ class Form(Fields, Generic[OptionsT]):
         super().__init__({n: Field(n, types[n], h, getattr(options, n)) for n, h in hints.items()})
         #: What the last usable entries left unused.
         self.unused = options.unused()
+
+    @property
+    def missing(self) -> list[str]:
+        """The titles of the required fields that are empty."""
+        used = (field for name, field in self.fields.items() if name not in self.unused)
+        return [field.title for field in used if field.hint.required and not field.text.strip()]
 
     @property
     def value(self) -> OptionsT:

@@ -29,9 +29,13 @@ class PhaseEditor:
     #: The choice has changed, and no drag is under way.
     settled = Signal()
     sampled = Signal()
+    #: The user has typed a name.
+    renamed = Signal()
 
     def __init__(self, phases: Phases) -> None:
         self.choice = phases
+        #: What the phases are called; empty where the default holds.
+        self.names: tuple[str, ...] = ()
         #: The choice with its gaps estimated. The run makes estimates of its own.
         self.levels: Levels | None = None
         self.field: Snapshot | None = None
@@ -75,6 +79,14 @@ class PhaseEditor:
                 self.levels = phases.estimate(self.sample)
         self.changed.emit()
         self.settled.emit()
+
+    def rename(self, phase: int, name: str) -> None:
+        names = [*self.names, *[""] * (phase + 1 - len(self.names))]
+        names[phase] = " ".join(name.split())
+        while names and not names[-1]:
+            names.pop()
+        self.names = tuple(names)
+        self.renamed.emit()
 
     def settle(self) -> None:
         self.set(self.choice)

@@ -41,6 +41,10 @@ class Attached:
         self.choice.set_layer(layer)
         self._announce()
 
+    @property
+    def empty(self) -> bool:
+        return self.values is None and self.choice.layer is None
+
     def taken(
         self, grid: Snapshot | None, spacing: tuple[float, ...] | None
     ) -> Snapshot | Array | None:

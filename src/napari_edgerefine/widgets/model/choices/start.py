@@ -7,6 +7,9 @@ from napari_edgerefine.errors import InputError
 from napari_edgerefine.widgets.model.choices.forms import Fields, Kinds
 from napari_edgerefine.widgets.model.choices.sources import Sources
 
+#: Settings that take effect only after the start is made.
+_AFTERWARDS = ("background", "split", "sample_outline")
+
 
 class SuppliedStart:
     def __init__(self, physics: Kinds, general: Fields, sources: Sources) -> None:
@@ -20,7 +23,8 @@ class SuppliedStart:
         """Changes with anything that a new start would depend on."""
         sources = self._sources
         inputs: list[Any] = [sources.data, sources.mask, *sources.in_use.values()]
-        fields = (*self._physics.form.fields.values(), *self._general.fields.values())
+        general = (one for name, one in self._general.fields.items() if name not in _AFTERWARDS)
+        fields = (*self._physics.form.fields.values(), *general)
         return self._physics.kind, [one.version for one in inputs], [one.text for one in fields]
 
     def watch(self, layer: Any, *, made_here: bool) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.numerals import number
 
 
 def format_value(value: Any) -> str:
     if isinstance(value, tuple | list):
         return ", ".join(format_value(entry) or "none" for entry in value)
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return number(value, 6)
     return "" if value is None else str(value)
 
 

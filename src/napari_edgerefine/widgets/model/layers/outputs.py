@@ -15,6 +15,7 @@ LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 TRANSIENT = "edgerefine_transient"
 #: Metadata key under which a result names its source.
 REFINED_FROM = "refined from"
+_LONGEST_NAME = 24
 
 
 class Outputs:
@@ -87,6 +88,26 @@ def layer_kind(layer: Any) -> str:
     """The kind of a layer, such as "image" or "points"; subclasses count as their base."""
     bases = (base for base in layer.__class__.__mro__ if base.__module__.startswith("napari."))
     return str(next(bases).__name__.lower())
+
+
+def looks_drawn(layer: Any) -> bool:
+    """Whether an image is labels or a mask: whole numbers that mostly repeat along its rows."""
+    if not isinstance(layer.data, np.ndarray) or layer.data.dtype.kind not in "bui" or layer.rgb:
+        return False
+    plane = layer.data[tuple(size // 2 for size in layer.data.shape[:-2])]
+    lit = plane[:, 1:] != 0
+    repeats = np.count_nonzero(lit & (plane[:, 1:] == plane[:, :-1]))
+    return bool(repeats >= 0.75 * np.count_nonzero(lit))
+
+
+def short_name(title: str, source: str) -> str:
+    """A name for an output that fits napari's list of layers. It ends with that of its source."""
+    source = source.removesuffix(" data").removesuffix(" smooth")
+    room = _LONGEST_NAME - len(title) - 2
+    if len(source) <= room:
+        return f"{title}: {source}"
+    # Files of one series differ in their endings.
+    return f"{title}: …{source[1 - room :]}" if room > 5 else title
 
 
 def add_layers(viewer: Any, layers: Sequence[LayerData]) -> list[Any]:

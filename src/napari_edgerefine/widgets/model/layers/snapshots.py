@@ -12,6 +12,7 @@ from napari_edgerefine import units
 from napari_edgerefine.arrays import Array, Shape, is_grey
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.placement import SPACE_KEY
+from napari_edgerefine.widgets.model.layers.file_voxels import FILE_VOXEL, FileVoxel, file_voxel
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.layers.selection import (
     VIEW_LABELS,
@@ -49,10 +50,18 @@ class Snapshot:
     notes: tuple[str, ...] = ()
     #: Whether `source` is a copy of the chosen part alone.
     copied: bool = False
+    #: Set where the voxel size is that of the layer's file, and the layer itself is in pixels.
+    file_voxel: FileVoxel | None = None
 
     @property
     def calibrated(self) -> bool:
         return self.unit is not None or any(side != 1 for side in self.spacing)
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The metadata with which a layer at this placement has this voxel size and space."""
+        marks = {OWN_SCALE: self.own_scale, SPACE_KEY: self.space, FILE_VOXEL: self.file_voxel}
+        return {key: mark for key, mark in marks.items() if mark}
 
     @property
     def in_memory(self) -> bool:
@@ -73,13 +82,26 @@ class Snapshot:
             source = source if isinstance(source, da.Array) else da.from_array(source, name=False)
         return source[self.index].transpose([sorted(kept).index(axis) for axis in kept])
 
+    @property
+    def measured_placement(self) -> Placement:
+        """The placement that the part would have if its layer had the file's voxel size."""
+        if self.file_voxel is None:
+            return self.placement
+        (sides, unit), keywords = self.file_voxel, dict(self.placement.keywords)
+        factors = np.array([side or 1.0 for side in sides])
+        keywords |= {name: tuple(keywords[name] * factors) for name in ("scale", "translate")}
+        length = units.symbol(unit) if units.is_length(unit) else None
+        keywords["units"] = tuple(length if side and length else "pixel" for side in sides)
+        return Placement(keywords, self.placement.kept, self.placement.steps * factors[:, None])
+
     def affine(self) -> Array:
         """The homogeneous matrix from the part's indices to the world, in the part's unit."""
-        keywords = dict(self.placement.keywords)
+        placement = self.measured_placement
+        keywords = dict(placement.keywords)
         if self.own_scale:
             del keywords["affine"]
         axes = [*self.placement.kept, -1]
-        matrix = replace(self.placement, keywords=keywords).to_world()[np.ix_(axes, axes)]
+        matrix = replace(placement, keywords=keywords).to_world()[np.ix_(axes, axes)]
         if self.unit is not None:
             for row, axis in enumerate(self.placement.kept):
                 matrix[row] *= units.factor(str(keywords["units"][axis]), self.unit)
@@ -129,6 +151,10 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
     measured = physical if own_scale else world
     sides = np.linalg.norm(measured[:, 1:] - measured[:, :1], axis=0)
     spacing, unit = _in_one_unit([sides[a] for a in kept], [layer.units[a] for a in kept])
+    if (voxel := file_voxel(layer)) is not None and all(voxel.sides[a] for a in kept):
+        spacing, unit = _rounded([sides[a] * voxel.sides[a] for a in kept]), voxel.unit
+    else:
+        voxel = None
     return Snapshot(
         name=str(layer.name),
         shape=tuple(len(spans[axis]) for axis in kept),
@@ -142,6 +168,7 @@ def take_snapshot(layer: Any, selection: Selection | None = None) -> Snapshot:
         own_scale=own_scale,
         space=layer.metadata.get(SPACE_KEY),
         notes=tuple(layer.metadata.get(NOTES, ())),
+        file_voxel=voxel,
     )
 
 

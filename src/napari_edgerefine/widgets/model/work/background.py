@@ -13,8 +13,8 @@ from napari_edgerefine.progress import Cancelled, Job, Progress, checkpoint, sto
 
 T = TypeVar("T")
 
-FIT_INTERVAL = 0.05
-PREVIEW_INTERVAL = 0.3
+FIT_INTERVAL = 0.1
+PREVIEW_INTERVAL = 0.8
 
 
 class BackgroundJob(Generic[T]):

@@ -63,6 +63,8 @@ class Export:
     name: str
     kinds: str
     write: Callable[..., None]
+    #: The fewest axes that a result needs for it.
+    ndim: int = 1
 
 
 EXPORTS = (
@@ -110,6 +112,7 @@ EXPORTS = (
         "interfaces.ply",
         "Mesh (*.ply *.stl *.obj)",
         _write_mesh,
+        ndim=3,
     ),
 )
 

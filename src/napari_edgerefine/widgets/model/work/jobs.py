@@ -117,6 +117,12 @@ def settings_steps(path: Path) -> Job[Recipe]:
     return load_settings(path)
 
 
+def example_steps(folder: Path) -> Job[None]:
+    from napari_edgerefine.files.examples import example_steps
+
+    return example_steps(folder)
+
+
 def _input_steps(request: Request) -> Job[Inputs]:
     yield Progress("reading the layers", 0)
     inputs = request.inputs()

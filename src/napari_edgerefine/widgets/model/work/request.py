@@ -86,6 +86,8 @@ class Request:
             )
         if self.grid is None and self.origin is None:
             return "Check the physics, then press Run. It makes a smooth start first."
+        if self.labels is not None:
+            return f"Ready. Press Run to refine the outlines of “{self.labels.name}”."
         return "Ready. Press Run; the other tabs are optional."
 
     def with_smooth(self, smooth: Snapshot | None) -> Request:
@@ -158,7 +160,8 @@ class Request:
     def _view(self) -> dict[str, Any]:
         if (grid := self.grid) is None:
             return {}
-        places = {"field": grid.placement.to_dict(), "data": self.data.placement.to_dict()}
+        parts = {"field": grid, "data": self.data}
+        places = {role: part.measured_placement.to_dict() for role, part in parts.items()}
         return {**places, "affine": (self._measure or grid).affine().tolist(), "space": grid.space}
 
     def _attachment(self, key: str) -> Array:

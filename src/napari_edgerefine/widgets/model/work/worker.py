@@ -15,6 +15,9 @@ from napari_edgerefine.widgets.model.work.background import BackgroundJob
 
 T = TypeVar("T")
 Tone = Literal["plain", "good", "bad", "error"]
+#: In seconds. Any change repaints the whole window, and without a graphics card a bar that moves
+#: smoothly takes as much of the processor as the job does.
+SHOW_INTERVAL = 0.4
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Worker:
         self._listeners: _Listeners | None = None
         self._title = ""
         self._gives_way = False
+        self._next_shown = 0.0
         self._queued: Callable[[], object] | None = None
         self.message = ""
         self.tone: Tone = "plain"
@@ -78,7 +82,7 @@ class Worker:
             self.busy_changed.emit(True)
             return True
         self._title, self._listeners = title, _Listeners(done, preview, fit)
-        self.fraction = 0.0
+        self.fraction = self._next_shown = 0.0
         self.say(f"{title}…")
         self._job = BackgroundJob(make_job, previews=preview is not None, fits=fit is not None)
         self.busy_changed.emit(True)
@@ -117,7 +121,10 @@ class Worker:
         job, listeners = self._job, self._listeners
         if job is None or listeners is None:
             return
-        running = job.running
+        running, now = job.running, time.monotonic()
+        if running and now < self._next_shown:
+            return
+        self._next_shown = now + SHOW_INTERVAL
         while job.fits and listeners.fit is not None:
             listeners.fit(*job.fits.popleft())
         if not running:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from napari_edgerefine.refinement.model_check import ModelCheck
 
 #: None while the dock is closed.
-Topic: TypeAlias = Literal["data", "phases", "method", "result"] | None
+Topic: TypeAlias = Literal["data", "phases", "method", "result", "batch"] | None
 
 
 class Canvas(QObject):
@@ -56,6 +56,9 @@ class Canvas(QObject):
         self._show_phases()
 
     def show_image(self) -> None:
+        if not self._session.has_result:
+            self._session.results.set_aid("surface", False)
+            self._session.results.set_aid("profile", False)
         self._scene.show([self._sources.image.layer or self._sources.data.layer], centred=True)
         self._show_phases()
 

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from napari_edgerefine.measures.surfaces import Mesh
 
 _FIELD, _LABELS, _START = "field 0", "labels", "start labels"
+#: In voxels: a brush that fits inside most objects.
+_DAB = 4
 _PANEL_AIDS = ("misfit", "difference", "surface")
 
 
@@ -51,7 +53,7 @@ class ResultLayers(QObject):
         self._measuring = session.measuring
         self._drawn: Result | None = None
         self._keys: list[str] = []
-        self._live = False
+        self._live = self._showing_surface = False
         # In a turn of its own, as adding a layer and building a grid each take most of a stall.
         self._later = QTimer(self, singleShot=True, interval=10)
         self._later.timeout.connect(self._arrange_live)
@@ -98,6 +100,17 @@ class ResultLayers(QObject):
             and self._measuring.layer is not None
         ):
             self._measuring.layer.selected_label = row["object"]
+
+    def take_brush(self) -> None:
+        """Get ready to paint an object that the result lacks."""
+        layer = self._measuring.layer
+        if layer in self._viewer.layers:
+            self._results.set_aid("surface", False)
+            self._results.set_aid("candidate", True)
+            self._viewer.layers.selection.active = layer
+            layer.selected_label = int(layer.data.max()) + 1
+            layer.brush_size, layer.mode = _DAB, "paint"
+            self._worker.say("Dab a missed object, or erase a line between two. Then press Run.")
 
     def _draw(self) -> None:
         result = self._results.shown
@@ -205,10 +218,9 @@ class ResultLayers(QObject):
         self.arrange()
 
     def _drop_aids(self, *keys: str) -> None:
-        had_surface = self._outputs.get("surface") is not None
         self._outputs.drop(*keys)
-        if had_surface and "surface" in keys:
-            self._viewer.dims.ndisplay = 2
+        if self._showing_surface and "surface" in keys:
+            self._showing_surface, self._viewer.dims.ndisplay = False, 2
 
     def _add_difference(self, result: Result) -> None:
         assert result.run is not None
@@ -271,7 +283,7 @@ class ResultLayers(QObject):
         )
         self._outputs.adopt("surface", layer)
         self._outline(flat=False)
-        self._viewer.dims.ndisplay = 3
+        self._showing_surface, self._viewer.dims.ndisplay = True, 3
         self.arrange()
 
 

@@ -21,6 +21,8 @@ class Scene:
     def __init__(self, session: Session) -> None:
         self._session, self.viewer, self.outputs = session, session.viewer, session.outputs
         self._panels: list[list[Any]] = []
+        #: What was on show before, such as the image of the last job.
+        self._earlier: list[Any] = []
         self._framed: object = None
         self._users_stride = self.viewer.canvas.grid.stride
         for event in ("inserted", "removed", "reordered"):
@@ -55,7 +57,10 @@ class Scene:
             return
         shown, sources = [layer for panel in kept for layer in panel], self._session.sources
         image = sources.data.layer if sources.image is sources.data else None
-        related = [*sources.layers(), *self.outputs.layers()]
+        # Channels that add up are meant to be seen together.
+        earlier = [layer for layer in self._earlier if layer.blending != "additive"]
+        related = [*sources.layers(), *self.outputs.layers(), *earlier]
+        self._earlier = [layer for layer in present if layer in (*earlier, *shown)]
         hidden = [
             layer
             for layer in present
@@ -111,6 +116,7 @@ class Scene:
         return None
 
     def _keep_panels(self) -> None:
+        self._earlier = [layer for layer in self._earlier if layer in self.viewer.layers]
         grid = self.viewer.canvas.grid
         if self._panels and grid.enabled:
             grid.stride = self._stride() or self._users_stride

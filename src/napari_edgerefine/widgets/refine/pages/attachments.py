@@ -4,6 +4,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QLineEdit, QWidget
 
+from napari_edgerefine.numerals import number
 from napari_edgerefine.widgets.common import dialogs
 from napari_edgerefine.widgets.common.controls import column, narrow, row, small_button
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
@@ -51,7 +52,7 @@ class TableInput(QWidget):
         elif values.ndim == 2:
             self.summary.setText(f"{len(values)} positions")
         else:
-            self.summary.setText(f"{values[0]:.4g} to {values[-1]:.4g} ({len(values)})")
+            self.summary.setText(f"{number(values[0])} to {number(values[-1])} ({len(values)})")
         self.summary.setCursorPosition(0)
 
     def _browse(self) -> None:

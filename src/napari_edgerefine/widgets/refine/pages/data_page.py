@@ -27,6 +27,7 @@ _NOT_A_REGION = (
     "The support says where the object may be, and the mask which data count. Both change the "
     "fit. To bound the numbers, use “Measure in”."
 )
+_TUTORIAL = "The tutorial does five jobs on example files. File > Open Sample has more."
 
 
 class DataPage(QWidget):
@@ -49,8 +50,8 @@ class DataPage(QWidget):
         self.geometry_rows = FieldRows(session.general, ("spacing", "unit"))
         self.model_rows = FieldRows(session.general, _MODEL_FIELDS)
         self.folder_button = button(
-            "Open a folder of slices…",
-            "Open numbered slices or a DICOM series as one volume, read only where it is needed.",
+            "Open a folder…",
+            "Open numbered slices or projections, a DICOM series, a scanner's folder or a run.",
             partial(opening.browse_folder, self, session),
         )
         self.centre_button = button("Estimate centre", "Find the rotation axis from the data.")
@@ -60,6 +61,9 @@ class DataPage(QWidget):
             "Check model", "Show the data that the smooth field predicts, the residual and χ."
         )
         self.draw_button = small_button("Draw", "Draw the support as shapes.")
+        self.examples_button = button(
+            "Write the example files…", "Simulate the files of the tutorial, into a new folder."
+        )
         self._lay_out()
         session.physics.changed.connect(self._adapt)
         self._adapt()
@@ -76,13 +80,17 @@ class DataPage(QWidget):
             Rows({"Data": self.data, "": self.folder_button}),
             self.geometry_rows,
             self.physics,
-            row(self.centre_button, self.width_button),
-            Rows({"Smooth start": self.smooth}),
-            row(self.start_button, self.check_button),
             self.measuring,
+            folded(
+                "Smooth start and model check",
+                Rows({"Smooth start": self.smooth}),
+                row(self.start_button, self.check_button),
+                row(self.centre_button, self.width_button),
+            ),
             folded(
                 "Support, truth and noise", text_label(_NOT_A_REGION), optional, self.model_rows
             ),
+            folded("New here?", text_label(_TUTORIAL), self.examples_button),
         )
         column(content, parent=self)
 

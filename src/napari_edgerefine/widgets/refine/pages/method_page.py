@@ -27,17 +27,16 @@ class MethodPage(QWidget):
         self.tiles_button = button(
             "In tiles…", "Refine a volume larger than memory piece by piece, into a folder."
         )
-        self.save_button = button(
-            "Save settings…", "Write the settings, with the PSF or angles, for the command line."
+        self.reset_button = button(
+            "Reset all settings", "Go back to the defaults, or to what came with the data."
         )
-        self.load_button = button("Load settings…", "Fill the dock from saved settings.")
         content = page(
             self.method,
             folded("Rules of the verdict", self.acceptance),
             self.device,
             self.compare_button,
             row(self.frames_button, self.tiles_button),
-            row(self.save_button, self.load_button),
+            self.reset_button,
             self.memory,
         )
         column(content, parent=self)

@@ -7,17 +7,19 @@ from qtpy.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from napari_edgerefine.refinement.phases.choice import Phases
 from napari_edgerefine.refinement.phases.levels import MOST_PHASES
+from napari_edgerefine.refinement.phases.names import phase_names
 from napari_edgerefine.widgets.common.controls import (
     Rows,
     button,
     column,
+    folded,
     narrow,
     page,
     row,
     tick_box,
 )
 from napari_edgerefine.widgets.common.worker_bar import WorkerBar
-from napari_edgerefine.widgets.model.choices.phases import PhaseEditor
+from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.refine.pages.histogram import Histogram
 from napari_edgerefine.widgets.refine.pages.phase_table import PhaseTable
 
@@ -31,9 +33,10 @@ _RULES = {
 
 
 class PhasesPage(QWidget):
-    def __init__(self, phases: PhaseEditor) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._phases = phases
+        self._phases = phases = session.phases
+        self._outlined = session.general.fields["sample_outline"]
         self.histogram = Histogram()
         self.histogram.threshold_dragged.connect(phases.drag_threshold)
         self.histogram.value_dragged.connect(phases.drag_value)
@@ -42,7 +45,9 @@ class PhasesPage(QWidget):
         self.table.value_typed.connect(phases.type_value)
         self.table.threshold_typed.connect(self._type_threshold)
         self.table.mode_chosen.connect(phases.choose_mode)
+        self.table.name_typed.connect(phases.rename)
         self._make_controls()
+        self._outlined.changed.connect(self._show)
         phases.sampled.connect(self._show_sample)
         phases.changed.connect(self._show)
         self._show()
@@ -73,8 +78,8 @@ class PhasesPage(QWidget):
             row(*self.rule_buttons.values()),
             Rows({"Phases": row(self.count, narrow(self.overlay_box))}),
             self.table,
-            Rows({"Known volume": row(self.volumes, narrow(self.volume_button))}),
             self.preview_box,
+            folded("Known volume", row(self.volumes, narrow(self.volume_button))),
             WorkerBar(self._phases.reader),
         )
         column(content, parent=self)
@@ -96,4 +101,6 @@ class PhasesPage(QWidget):
         with QSignalBlocker(self.count):
             self.count.setValue(_AUTOMATIC if choice.automatic else choice.count)
         self.table.show_phases(self._phases.counted, levels)
+        defaults = phase_names((), len(self.table.names), outlined=self._outlined.value)
+        self.table.show_names(self._phases.names, defaults)
         self.histogram.set_lines(*((levels.thresholds, levels.values) if levels else ((), ())))

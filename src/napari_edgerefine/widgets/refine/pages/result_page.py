@@ -6,7 +6,7 @@ from qtpy.QtCore import QSignalBlocker
 from qtpy.QtGui import QTextOption
 from qtpy.QtWidgets import QCheckBox, QMenu, QSizePolicy, QTabWidget, QTextBrowser, QWidget
 
-from napari_edgerefine.widgets.common.controls import button, column, row, text_label, tick_box
+from napari_edgerefine.widgets.common.controls import button, column, spread, text_label, tick_box
 from napari_edgerefine.widgets.common.plots import FitCurve, ProfilePlot
 from napari_edgerefine.widgets.model.measuring import Measuring
 from napari_edgerefine.widgets.model.results import Aid, Results
@@ -25,6 +25,8 @@ class ResultPage(QWidget):
     def __init__(self, results: Results, measuring: Measuring) -> None:
         super().__init__()
         self._results, self._measuring = results, measuring
+        #: The name of the last result's image. A result of another starts with its verdict.
+        self._source = ""
         self.fit_curve = FitCurve()
         self.report = QTextBrowser()
         self.report.setToolTip("The verdict, the checks behind it and what was measured.")
@@ -39,7 +41,7 @@ class ResultPage(QWidget):
             "Show the refused candidate", "Look at the sharpened field that failed the checks."
         )
         self.misfit_box = tick_box(
-            "Show where the misfit lies",
+            "Misfit",
             "Green where the data call for more, and pink for less, in multiples of the noise.",
         )
         self.mend_button = button("", "Change the setting that the report names, and run again.")
@@ -50,15 +52,14 @@ class ResultPage(QWidget):
         self.save_menu = QMenu(self.save_button)
         self.save_menu.setToolTipsVisible(True)
         self.save_button.setMenu(self.save_menu)
-        self.run_tools = column(
-            row(self.difference_box, self.profile_box, self.surface_box),
-            self.save_button,
-        )
+        self.run_tools = (self.difference_box, self.profile_box, self.surface_box, self.save_button)
         self.objects, self.views = ObjectsPanel(measuring), QTabWidget()
         self.views.addTab(self.report, "Report")
         self.views.addTab(self.objects, "Table")
-        optional = (self.fit_curve, self.profile_plot, self.candidate_box, self.misfit_box)
-        column(self.views, self.mend_button, self.caption, *optional, self.run_tools, parent=self)
+        optional = (self.fit_curve, self.profile_plot, self.candidate_box)
+        aids = spread(self.misfit_box, self.difference_box, self.profile_box, self.surface_box)
+        below = (self.mend_button, self.caption, *optional, aids, self.save_button)
+        column(self.views, *below, parent=self)
         self.layout().setContentsMargins(4, 6, 4, 4)
         self._boxes: dict[Aid, QCheckBox] = {
             "candidate": self.candidate_box,
@@ -84,6 +85,9 @@ class ResultPage(QWidget):
         self.report.setHtml("" if result is None else result.html)
         if result is None:
             self.caption.clear()
+        elif not result.accepted or result.origin.name != self._source:
+            self._source = result.origin.name
+            self.views.setCurrentWidget(self.report)
         if running:
             self.fit_curve.reset()
         self.fit_curve.setVisible(running)
@@ -92,14 +96,15 @@ class ResultPage(QWidget):
         remedy = None if result is None else result.remedy
         self.mend_button.setText("" if remedy is None else f"{remedy.label}, and run again")
         self.mend_button.setVisible(remedy is not None)
+        for tool in self.run_tools:
+            tool.setVisible(run is not None)
         self.surface_box.setVisible(run is not None and run.smooth.ndim == 3)
-        self.run_tools.setVisible(run is not None)
         self._show_aids()
 
     def _show_numbers(self) -> None:
         if (numbers := self._measuring.numbers) is not None and self._results.shown is not None:
             place = self.report.verticalScrollBar().value()
-            self.report.setHtml(numbers.html)
+            self.report.setHtml(numbers.report.to_html())
             self.report.verticalScrollBar().setValue(place)
 
     def _show_aids(self) -> None:
