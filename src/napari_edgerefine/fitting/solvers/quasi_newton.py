@@ -71,9 +71,12 @@ class QuasiNewton(Weighing):
         draw: Draw,
         tv: float,
         softness: float | None = SOFTNESS,
+        negligible: float = NEGLIGIBLE,
     ) -> None:
         self._objective, self._unknowns, self._draw = objective, unknowns, draw
         self._tv, self._softness = tv, softness
+        # The misfit itself scatters by √(count / 2) from one draw of the noise to the next.
+        self._least_gain = negligible * math.sqrt(objective.misfit.count / 2)
         patience = for_grid(PATIENCE, objective)
         self._energies = deque([math.inf] * patience, maxlen=patience)
         self._sizes = [unknown.start.numel() for unknown in unknowns]
@@ -99,9 +102,7 @@ class QuasiNewton(Weighing):
             weights.append(torch.ones_like(self._prior))
         self._search.advance(float(energy), torch.autograd.grad(outputs, self._trial, weights)[0])
         self._energies.append(self._search.energy)
-        # The misfit itself scatters by √(count / 2) from one draw of the noise to the next.
-        negligible = NEGLIGIBLE * math.sqrt(objective.misfit.count / 2)
-        self.settled = self._energies[0] - self._energies[-1] < negligible
+        self.settled = self._energies[0] - self._energies[-1] < self._least_gain
 
     def found(self) -> list[torch.Tensor]:
         return self._split(self._search.point)

@@ -6,7 +6,13 @@ import math
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.solvers.descent import descend
-from napari_edgerefine.fitting.solvers.quasi_newton import SOFTNESS, QuasiNewton, Unknown, for_grid
+from napari_edgerefine.fitting.solvers.quasi_newton import (
+    NEGLIGIBLE,
+    SOFTNESS,
+    QuasiNewton,
+    Unknown,
+    for_grid,
+)
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
@@ -16,6 +22,13 @@ from napari_edgerefine.refinement.methods.level_set.model import (
     ramp_scales,
     render,
 )
+
+# Sensors on a body see an inclusion's mass and hardly its depth. The first steps leave it too small
+# and too strong, and only the priors then draw it along that valley. Tuned on optical scenes, of
+# which some are 3 dB worse without either; a sheet loses 2 dB by them.
+#: By the number of dimensions: the multiple of the priors' weights, and the share of the misfit's
+#: scatter that still counts as progress.
+PRIOR_SCALE, LEAST_PROGRESS = {2: 1.0, 3: 3.0}, {2: NEGLIGIBLE, 3: 0.03}
 
 
 def start_steps(
@@ -34,7 +47,9 @@ def start_steps(
 def fit_steps(
     model: MultiphaseLevelSet, inflation: float, steps: int | None, stage: str
 ) -> Job[None]:
-    objective = model.objective
+    objective, ndim = model.objective, len(model.objective.shape)
+    model.prior *= PRIOR_SCALE[ndim]
+    model.perimeter *= PRIOR_SCALE[ndim]
 
     def draw(parts: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
         modes, values, *fields = parts
@@ -44,7 +59,8 @@ def fit_steps(
         bending = (model.prior * modes.square() / mean).sum() / 2
         return render(functions * scales, phases, objective.support).field, bending
 
-    solver = QuasiNewton(objective, _unknowns(model), draw, model.perimeter)
+    unknowns = _unknowns(model)
+    solver = QuasiNewton(objective, unknowns, draw, model.perimeter, SOFTNESS, LEAST_PROGRESS[ndim])
     yield from descend(solver, objective.misfit, steps or for_grid(tuning.STEPS, objective), stage)
     model.modes, model.values, *fields = solver.found()
     model.free = dict(zip(model.free, fields, strict=True))
