@@ -19,8 +19,8 @@ from napari_edgerefine.refinement.phases.levels import LevelsChoice, ThresholdCh
 from napari_edgerefine.refinement.report.sections import Table
 from napari_edgerefine.refinement.run import DEFAULT_ACCEPTANCE, REFINED_AT, Outcome, outcome_steps
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
-from napari_edgerefine.refinement.verdict.checks import objections
 from napari_edgerefine.refinement.verdict.examiner import Examiner
+from napari_edgerefine.refinement.verdict.rules import objections
 
 
 @dataclass(frozen=True)

@@ -60,3 +60,12 @@ def test_it_opens_with_the_findings_and_ends_with_the_methods(scored):
     assert [*titles[:3], titles[-1]] == ["Measured in the region", "Blur", "Checks", "Methods"]
     for words in ("level set", "σ (y, x) = 1, 1 µm, as given", "smoothness 1.0", "hold out True"):
         assert words in report.methods
+
+
+def test_phases_have_names_and_grey_values_no_exponent(blurred_scene):
+    problem, smooth, _ = blurred_scene("polygons")
+    bright = problem.replace(data=20_000 + 30_000 * problem.data)
+    text = refine(bright, 20_000 + 30_000 * smooth).report.to_markdown()
+    assert "| background |" in text
+    assert "porosity" not in text
+    assert "e+0" not in text

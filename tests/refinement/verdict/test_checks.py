@@ -2,8 +2,9 @@ import pytest
 
 from napari_edgerefine import Acceptance, InputError
 from napari_edgerefine.refinement.verdict.acceptance import band_deviation
-from napari_edgerefine.refinement.verdict.checks import Circumstances, Rule, objections, run_checks
+from napari_edgerefine.refinement.verdict.checks import run_checks
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Pieces, Volumes
+from napari_edgerefine.refinement.verdict.rules import Circumstances, Rule, objections
 
 COUNT = 16_000
 FOUR = Acceptance(held_out=False)
@@ -109,3 +110,14 @@ def test_the_band_is_measured_on_the_minority_side():
 def test_a_tolerance_below_one_is_refused():
     with pytest.raises(InputError, match="fit_tolerance"):
         Acceptance(fit_tolerance=0.9)
+
+
+def test_a_large_held_out_loss_refuses_unless_the_start_is_far_worse():
+    assert faults(advantage=-1, win=0.95) == [Rule.HELD_OUT]
+    assert faults(advantage=-1, win=0.98) == []
+    assert faults(advantage=-1, win=0.95, smooth=3) == []
+
+
+def test_dense_views_forgive_a_larger_trace_of_the_signal():
+    assert faults(refined=1.5, flat=50, run={"scanned": True}) == []
+    assert Rule.FIT in faults(refined=1.5, flat=50, run={"scanned": True, "directions": 0.9})

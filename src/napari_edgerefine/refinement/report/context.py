@@ -8,7 +8,7 @@ from napari_edgerefine.measures.amounts import Doubt
 from napari_edgerefine.refinement.calibration.record import Calibration
 from napari_edgerefine.refinement.phases.names import phase_names
 from napari_edgerefine.refinement.report.notes import Note, Topic
-from napari_edgerefine.refinement.verdict.checks import Circumstances
+from napari_edgerefine.refinement.verdict.rules import Circumstances
 
 
 @dataclass(frozen=True)
@@ -76,4 +76,5 @@ class Context:
             self.plateaus,
             self.displacement,
             math.sqrt(scatter / (math.prod(self.spacing) * min(self.spacing))),
+            len(self.spacing),
         )

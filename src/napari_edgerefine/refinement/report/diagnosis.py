@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from napari_edgerefine.refinement.report.context import Context
-from napari_edgerefine.refinement.verdict.checks import SHORT_ARC, WELL_RESOLVED, Rule
+from napari_edgerefine.refinement.verdict.checks import SHORT_ARC, WELL_RESOLVED
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Zones
+from napari_edgerefine.refinement.verdict.rules import Rule
 
 #: A zone of the misfit map stands out at this many standard deviations.
 _STANDS_OUT = 1.5
@@ -116,7 +117,7 @@ def _wrong_phases(
     count, shown = len(context.roles), len(context.plateaus)
     if shown > count and not context.labelled:
         yield _other_count(f"The start shows {shown} distinct grey levels", shown, context)
-    if count > 2 and failed & {Rule.EMPTY, Rule.ORDER}:
+    if count > 2 and failed & {Rule.EMPTY, Rule.DISTINCT, Rule.ORDER}:
         yield _other_count(f"The data do not hold {count} distinct phases", count - 1, context)
     if 0 < shown < count and failed & {Rule.BAND, Rule.EDGES, Rule.RESOLVED}:
         yield _other_count(f"The start shows only {shown} distinct grey levels", shown, context)
@@ -137,7 +138,7 @@ def _weak_data(evidence: Evidence, context: Context, failed: frozenset[str]) -> 
             f"The views span only {180 * context.directions:.0f}°, so edges that face the other "
             "directions are the prior's guess. Scan a wider arc."
         )
-    if Rule.OVERLAP in failed:
+    if Rule.MISPLACED in failed:
         yield Diagnosis(
             "The scan is too noisy for structure this fine. Take more views or a longer exposure."
         )

@@ -6,8 +6,8 @@ from napari_edgerefine.numerals import number
 from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.report.sections import Table
 from napari_edgerefine.refinement.verdict.acceptance import bands
-from napari_edgerefine.refinement.verdict.checks import Check
 from napari_edgerefine.refinement.verdict.evidence import Fit, HeldOut, Pieces, Volumes, Zones
+from napari_edgerefine.refinement.verdict.rules import Check
 
 _METRICS = {
     "psnr": "PSNR (dB)",

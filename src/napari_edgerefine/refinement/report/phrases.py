@@ -7,8 +7,8 @@ from importlib import metadata
 from napari_edgerefine.numerals import listed, number
 from napari_edgerefine.refinement.report.context import Context
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
-from napari_edgerefine.refinement.verdict.checks import Check, Excuse, Rule, objections
 from napari_edgerefine.refinement.verdict.evidence import Evidence
+from napari_edgerefine.refinement.verdict.rules import Check, Excuse, Rule, objections
 
 #: The most telling first.
 _FAULTS: dict[str, str] = {
@@ -16,6 +16,7 @@ _FAULTS: dict[str, str] = {
     Rule.ALIGNED: "the labels are in the wrong place, as they lie to one side of their objects",
     Rule.OBJECT: "no object stands out from the noise",
     Rule.EMPTY: "a phase ended up empty",
+    Rule.DISTINCT: "the two lowest phases have nearly the same value",
     Rule.ORDER: "the phase values crossed",
     Rule.VALUES: "the image lies {value:.0%} of its contrast from a fixed phase value",
     Rule.DIRECTIONS: "the data see only {value:.0%} of the directions that an edge can have",
@@ -24,7 +25,7 @@ _FAULTS: dict[str, str] = {
     Rule.RESOLVED: "the structure is too fine for its size to be measured under this blur",
     Rule.MODEL: "the refined field leaves {value:.0%} of the signal unexplained",
     Rule.LOST: "{value:.0%} of the objects and holes were lost, although the data show them",
-    Rule.OVERLAP: "the data do not fix outlines this fine (expected Dice {value:.2f})",
+    Rule.MISPLACED: "the data leave {value:.0%} of the rarer phase in doubt",
     Rule.HELD_OUT: "a fit without sharpening predicts held-out measurements better",
     Rule.FIT: "the refined field fits the data worse than allowed (χ {value:.3g}, limit "
     "{limit:.3g})",

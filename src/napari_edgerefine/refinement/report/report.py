@@ -20,8 +20,9 @@ from napari_edgerefine.refinement.report.sections import (
     markdown_text,
 )
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
-from napari_edgerefine.refinement.verdict.checks import Check, objections, run_checks
+from napari_edgerefine.refinement.verdict.checks import run_checks
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit
+from napari_edgerefine.refinement.verdict.rules import Check, objections
 
 #: The layout of `Report.to_dict`. `files.saved.records` upgrades earlier ones.
 REPORT_FORMAT = 2

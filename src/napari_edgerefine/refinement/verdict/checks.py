@@ -5,8 +5,7 @@ The limits of the further checks were set on the cases of `benchmarks.verdicts`.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 from itertools import pairwise
 
 from napari_edgerefine.refinement.verdict.acceptance import (
@@ -16,18 +15,14 @@ from napari_edgerefine.refinement.verdict.acceptance import (
     reference_chi,
 )
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Outlines
+from napari_edgerefine.refinement.verdict.excuses import (
+    PLAUSIBLE_CHI,
+    UNEXPLAINED,
+    excuses_for,
+    least_advantage,
+)
+from napari_edgerefine.refinement.verdict.rules import Check, Circumstances, Rule, checked
 
-#: Standard errors by which held-out data must favour one field to count as a win or a loss.
-CLEAR = 2.0
-#: The ratio of the held-out χs in a large win, at least, and in a tie, at most.
-LARGE_WIN, TIE = 1.05, 1.15
-#: The start's χ over that of a fit that is far better.
-FAR_BETTER = 1.5
-#: A fit explains the data within this χ, or if it leaves no more than this share of the signal.
-PLAUSIBLE_CHI, UNEXPLAINED = 2.0, 0.1
-#: Shares of the signal that are too slight to move an edge: in any data, and in an image whose
-#: outlines are as prominent as this.
-SLIGHT, SLIGHT_IN_IMAGES, OBVIOUS = 0.01, 0.04, 25.0
 #: Standard deviations by which the typical piece must stand out. Noise alone reaches five.
 OBJECT_SCORE = 6.0
 #: How many times as steep as its texture an image must be on the outlines. Random fields without
@@ -43,101 +38,22 @@ RESOLVED, WELL_RESOLVED = 0.61, 0.77
 #: one phase from each other.
 VALUE_ERROR, MERGED_STEP = 0.1, 0.56
 #: How many times the misfit inside one phase may exceed that anywhere else.
-UNEVEN = 3.5
+UNEVEN = 4.2
 #: The share of the pieces that may be lost, and the number of new ones per piece of the start.
 LOST, GAINED = 0.08, 3.0
 #: Arcs of 50°, which is too short, and of 80°, which explains a failure.
 DIRECTIONS, SHORT_ARC = 0.275, 0.44
-#: The least Dice coefficient with the truth that a scan must lead one to expect.
-OVERLAP = 0.8
-#: In voxels: the mean error of an outline, per voxel of the centre's offset and per root of the
-#: scatter of a single face. The second is a root as the priors pool the more, the more it scatters.
-OFF_CENTRE, POOLED = 0.85, 0.9
+#: The share of the rarer phase that a scan may leave in doubt.
+MISPLACED = 0.2
+#: In voxels: the error of an outline, per voxel of the centre's offset and per root of the jitter.
+#: It is a root since the priors pool the more faces, the more those scatter, and most on a surface.
+OFF_CENTRE, POOLED = 0.85, {2: 1.7, 3: 1.2}
 #: The share of given labels, by volume, that may find no support in the data.
 UNSUPPORTED = 0.25
 #: Over their radius: by how much all labels together may lie to one side of their objects.
 DISPLACED = 0.15
 #: Over the contrast: two values that are closer than this are those of one phase.
 DISTINCT = 0.02
-
-
-class Rule(StrEnum):
-    FIT = "Data fit"
-    COST = "Cost of sharpening"
-    BAND = "Transition band"
-    ORDER = "Phase order"
-    OBJECT = "Object above noise"
-    EMPTY = "Empty phases"
-    LOST = "Pieces lost"
-    GAINED = "Pieces gained"
-    LABELS = "Labels off the edges"
-    ALIGNED = "Labels displaced"
-    MODEL = "Signal unexplained"
-    NOISE = "Misfit beyond noise"
-    EVEN = "Misfit inside a phase"
-    PLATEAUS = "Grey levels merged"
-    EDGES = "Edges above texture"
-    RESOLVED = "Size against blur"
-    VALUES = "Fixed values"
-    DIRECTIONS = "Directions seen"
-    OVERLAP = "Expected overlap"
-    HELD_OUT = "Held-out data"
-
-
-class Excuse(StrEnum):
-    """Why a failed check does not count."""
-
-    WIN = "outweighed by held-out data"
-    TIE = "outweighed by the gain over the start"
-    SLIGHT = "too slight to matter"
-    UNUSED = "waived, as the smooth field was not the start"
-    SPARE = "waived, as the data show one phase fewer"
-
-
-_OF_FIT = frozenset({Rule.FIT, Rule.COST, Rule.NOISE})
-#: What held-out data can make up for.
-_EXCUSABLE = _OF_FIT | {Rule.BAND, Rule.GAINED}
-_LOWER_LIMITS = frozenset(
-    {Rule.OBJECT, Rule.EDGES, Rule.RESOLVED, Rule.DIRECTIONS, Rule.OVERLAP, Rule.HELD_OUT}
-)
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    value: float
-    limit: float
-    passed: bool
-    excuse: str = ""
-
-    @property
-    def relation(self) -> str:
-        """How a passing value stands to the limit."""
-        return ">" if self.name == Rule.ORDER else "≥" if self.name in _LOWER_LIMITS else "≤"
-
-
-@dataclass(frozen=True)
-class Circumstances:
-    """What the checks need to know of a run, beside its evidence; see `report.context`.
-
-    `blur` is the mean width in voxels of an image's blur, which was given unless `blur_fitted`.
-    The phases of a `textured` image may vary. `jitter` is the deviation, in voxels, by which the
-    data alone would misplace one face of an outline.
-    """
-
-    values: tuple[float, ...]
-    noise_given: bool
-    fixed: tuple[int, ...] = ()
-    free: tuple[int, ...] = ()
-    blur: float = 0.0
-    blur_fitted: bool = False
-    textured: bool = False
-    scanned: bool = False
-    directions: float = 1.0
-    left_as_drawn: float | None = None
-    plateaus: tuple[float, ...] = ()
-    displacement: float = 0.0
-    jitter: float = 0.0
 
 
 def run_checks(
@@ -149,143 +65,90 @@ def run_checks(
     cost = math.sqrt(evidence.refined.whitened / max(evidence.unsharpened, count))
     gap = min(high - low for low, high in pairwise(circumstances.values))
     checks = [
-        _check(Rule.FIT, chi, acceptance.fit_tolerance * floor),
-        _check(Rule.COST, cost, acceptance.fit_tolerance),
-        _check(Rule.BAND, band_deviation(evidence.volumes), acceptance.max_volume_change),
+        checked(Rule.FIT, chi, acceptance.fit_tolerance * floor),
+        checked(Rule.COST, cost, acceptance.fit_tolerance),
+        checked(Rule.BAND, band_deviation(evidence.volumes), acceptance.max_volume_change),
         Check(Rule.ORDER.value, gap, 0.0, gap > 0),
     ]
     if circumstances.left_as_drawn is not None:
-        checks.append(_check(Rule.LABELS, circumstances.left_as_drawn, UNSUPPORTED))
-        checks.append(_check(Rule.ALIGNED, circumstances.displacement, DISPLACED))
+        checks.append(checked(Rule.LABELS, circumstances.left_as_drawn, UNSUPPORTED))
+        checks.append(checked(Rule.ALIGNED, circumstances.displacement, DISPLACED))
     if not acceptance.held_out:
         return tuple(checks)
     excess = noise_excess(count, acceptance, noise_given=given)
     checks += _object_checks(evidence, circumstances)
-    checks.append(_check(Rule.NOISE, chi, floor * (1 + excess)))
+    checks.append(checked(Rule.NOISE, chi, floor * (1 + excess)))
     checks += _model_checks(evidence, circumstances)
     if evidence.outlines is not None:
         checks += _image_checks(evidence.outlines, circumstances)
     if circumstances.scanned:
         checks += _scan_checks(evidence, circumstances)
-    if evidence.held_out is not None:
-        checks.append(_check(Rule.HELD_OUT, evidence.held_out.advantage, -CLEAR))
-    excuses = _excuses(evidence, circumstances)
-    if _has_spare_phase(evidence, circumstances):
-        excuses |= dict.fromkeys([Rule.EMPTY, Rule.BAND], Excuse.SPARE.value)
+    if (held := evidence.held_out) is not None:
+        checks.append(checked(Rule.HELD_OUT, held.advantage, least_advantage(evidence, held)))
+    excuses = excuses_for(evidence, circumstances)
     return tuple(c if c.passed else replace(c, excuse=excuses.get(c.name, "")) for c in checks)
 
 
-def objections(checks: tuple[Check, ...]) -> tuple[Check, ...]:
-    """The failed checks that nothing outweighs. A refinement is accepted if there are none."""
-    return tuple(check for check in checks if not (check.passed or check.excuse))
-
-
-def in_doubt(checks: tuple[Check, ...], *, suspect: bool) -> bool:
-    """Whether held-out data could change the verdict. A pass needs to be `suspect`."""
-    if failed := {check.name for check in objections(checks)}:
-        return failed <= _EXCUSABLE
-    return suspect and all(check.excuse != Excuse.SLIGHT for check in checks)
-
-
-def _excuses(evidence: Evidence, circumstances: Circumstances) -> dict[str, str]:
-    if circumstances.textured:
-        return {Rule.BAND: Excuse.UNUSED.value}
-    excuses: dict[str, str] = {}
-    held, outlines = evidence.held_out, evidence.outlines
-    obvious = outlines is not None and outlines.prominence > OBVIOUS
-    if evidence.unexplained(1.0) < (SLIGHT_IN_IMAGES if obvious else SLIGHT):
-        excuses |= dict.fromkeys(_OF_FIT, Excuse.SLIGHT.value)
-    if held is None or evidence.unexplained(PLAUSIBLE_CHI) > UNEXPLAINED:
-        return excuses
-    if held.advantage > CLEAR and held.control_chi > LARGE_WIN * held.refined_chi:
-        return excuses | dict.fromkeys(_EXCUSABLE, Excuse.WIN.value)
-    gain = evidence.smooth.chi / max(evidence.refined.chi, 1e-9)
-    if held.advantage < -CLEAR or held.refined_chi > TIE * held.control_chi or gain <= 1:
-        return excuses
-    # A start that fits worse is no witness for where the interfaces lie.
-    return excuses | dict.fromkeys(
-        _EXCUSABLE if gain > FAR_BETTER else [Rule.BAND], Excuse.TIE.value
-    )
-
-
-def _has_spare_phase(evidence: Evidence, circumstances: Circumstances) -> bool:
-    """Whether the start, too, shows just the phases that are not empty, and these fit the data."""
-    volumes = evidence.volumes.refined
-    return (
-        2 <= len(circumstances.plateaus) == len(volumes) - volumes.count(0) < len(volumes)
-        and volumes[0] > 0
-        and not _splits_background(evidence, circumstances.values)
-        and evidence.refined.chi <= Acceptance.fit_tolerance
-    )
-
-
-def _splits_background(evidence: Evidence, values: tuple[float, ...]) -> bool:
+def _background_gap(evidence: Evidence, values: tuple[float, ...]) -> Check:
     """A second phase of nearly the background's value would make an object of much of it."""
     slivers = evidence.zones is not None and not evidence.zones.voxels[0]
-    least = (VALUE_ERROR if slivers else DISTINCT) * (values[-1] - values[0])
-    return evidence.volumes.refined[0] > 0 and 0 <= values[1] - values[0] < least
+    gap = abs(values[1] - values[0]) / max(abs(values[-1] - values[0]), 1e-30)
+    return checked(Rule.DISTINCT, gap, VALUE_ERROR if slivers else DISTINCT)
 
 
 def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
-    split = _splits_background(evidence, circumstances.values)
-    yield _check(Rule.EMPTY, evidence.volumes.refined.count(0) + split, 0)
+    volumes = evidence.volumes.refined
+    yield checked(Rule.EMPTY, volumes.count(0), 0)
+    if len(volumes) > 2 and volumes[1] and 1 not in circumstances.fixed:
+        yield _background_gap(evidence, circumstances.values)
     if (pieces := evidence.pieces) is None:
         return
     # One piece is the surroundings.
     count = max(sum(pieces.refined) - 1, 1)
     # A threshold breaks a crack into holes, so the loss of one is left to the checks of fit.
     lost = pieces.lost[0] + max(pieces.lost[1] - 1, 0)
-    yield _check(Rule.OBJECT, math.sqrt(evidence.explained / count), OBJECT_SCORE)
+    yield checked(Rule.OBJECT, math.sqrt(evidence.explained / count), OBJECT_SCORE)
     # Where every phase is free, a piece that leaves the labels stays in the field.
     if len(circumstances.free) == len(circumstances.values):
         return
-    yield _check(Rule.LOST, lost / (count + lost), LOST)
+    yield checked(Rule.LOST, lost / (count + lost), LOST)
     # Only uniform phases draw a grey shade as a halftone.
     if not circumstances.textured:
-        yield _check(Rule.GAINED, sum(pieces.gained) / sum(pieces.start), GAINED)
+        yield checked(Rule.GAINED, sum(pieces.gained) / sum(pieces.start), GAINED)
 
 
 def _model_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
     values = circumstances.values
     if evidence.flat is not None:
-        yield _check(Rule.MODEL, evidence.unexplained(PLAUSIBLE_CHI), UNEXPLAINED)
+        yield checked(Rule.MODEL, evidence.unexplained(PLAUSIBLE_CHI), UNEXPLAINED)
     if evidence.zones is not None:
         levels = evidence.zones.levels
         worst = max(range(len(values)), key=lambda n: levels[n] * (n not in circumstances.free))
         others = max(1.0, *levels[:worst], *levels[worst + 1 :])
-        yield _check(Rule.EVEN, levels[worst] / others, UNEVEN)
+        yield checked(Rule.EVEN, levels[worst] / others, UNEVEN)
     if len(circumstances.plateaus) > len(values) and not circumstances.free:
         steps = sorted(high - low for low, high in pairwise(circumstances.plateaus))
         contrast = max(values[-1] - values[0], 1e-30)
-        yield _check(Rule.PLATEAUS, steps[-len(values)] / contrast, MERGED_STEP)
+        yield checked(Rule.PLATEAUS, steps[-len(values)] / contrast, MERGED_STEP)
 
 
 def _image_checks(outlines: Outlines, circumstances: Circumstances) -> Iterator[Check]:
     wide = circumstances.blur > WIDE_BLUR
     if circumstances.textured:
-        yield _check(Rule.EDGES, outlines.prominence, WIDE_PROMINENCE if wide else PROMINENCE)
+        yield checked(Rule.EDGES, outlines.prominence, WIDE_PROMINENCE if wide else PROMINENCE)
         if circumstances.fixed:
             error = max(abs(outlines.offset(phase)) for phase in circumstances.fixed)
-            yield _check(Rule.VALUES, error, VALUE_ERROR)
+            yield checked(Rule.VALUES, error, VALUE_ERROR)
     if circumstances.blur_fitted:
-        yield _check(Rule.RESOLVED, outlines.resolved, WELL_RESOLVED)
+        yield checked(Rule.RESOLVED, outlines.resolved, WELL_RESOLVED)
     elif not circumstances.free:  # A free phase's field holds even where its outline does not.
-        yield _check(Rule.RESOLVED, outlines.resolved, RESOLVED)
+        yield checked(Rule.RESOLVED, outlines.resolved, RESOLVED)
 
 
 def _scan_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
-    yield _check(Rule.DIRECTIONS, circumstances.directions, DIRECTIONS)
-    error = math.hypot(*outline_errors(evidence, circumstances))
-    yield _check(Rule.OVERLAP, max(1 - error / evidence.thickness, 0.0), OVERLAP)
-
-
-def outline_errors(evidence: Evidence, circumstances: Circumstances) -> tuple[float, float]:
-    """In voxels: how far noise misplaces a scan's outlines, and how far a wrong centre does."""
+    yield checked(Rule.DIRECTIONS, circumstances.directions, DIRECTIONS)
     centring = evidence.centring
-    offset = 0.0 if centring is None else max(centring.offset - centring.error, 0.0)
-    return POOLED * math.sqrt(circumstances.jitter), OFF_CENTRE * offset
-
-
-def _check(rule: Rule, value: float, limit: float) -> Check:
-    passed = value >= limit if rule in _LOWER_LIMITS else value <= limit
-    return Check(rule.value, float(value), float(limit), passed)
+    offset = 0.0 if centring is None else max(centring.offset - centring.error / 2, 0.0)
+    noise = POOLED[circumstances.ndim] * math.sqrt(circumstances.jitter)
+    error = math.hypot(noise, OFF_CENTRE * offset)
+    yield checked(Rule.MISPLACED, min(error / evidence.thickness, 1.0), MISPLACED)

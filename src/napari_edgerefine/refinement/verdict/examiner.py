@@ -20,17 +20,14 @@ from napari_edgerefine.refinement.methods.base import Candidate, Method
 from napari_edgerefine.refinement.methods.control import Continue
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.refinement.verdict.centring import measure_centring
-from napari_edgerefine.refinement.verdict.checks import (
-    SHORT_ARC,
-    Circumstances,
-    in_doubt,
-    run_checks,
-)
+from napari_edgerefine.refinement.verdict.checks import SHORT_ARC, run_checks
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Fit, HeldOut, Volumes
+from napari_edgerefine.refinement.verdict.excuses import in_doubt
 from napari_edgerefine.refinement.verdict.held_out import Trial, prepare_trial
 from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
 from napari_edgerefine.refinement.verdict.outlines import crisp, measure_outlines
 from napari_edgerefine.refinement.verdict.pieces import count_pieces
+from napari_edgerefine.refinement.verdict.rules import Circumstances
 
 #: The part of the field, and the part of the data, that the evidence is taken on.
 Core: TypeAlias = tuple[tuple[slice, ...], tuple[slice, ...]]

@@ -16,6 +16,8 @@ from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
 #: A piece is missed where the misfit map reaches this many standard deviations, and the data call
 #: for more than this share of its contrast, so that putting it back would lower the misfit.
 SIGNIFICANT, WANTED = 5.0, 0.5
+#: A phase with less than this share of the contrast or of the objects' volume is no guide to that.
+MINOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,23 @@ def count_pieces(
     sides = ((before, after), (~before, ~after))
     gone = [_Unmatched.of(old, new) for old, new in sides]
     objects, holes = (_Unmatched.of(new, old) for old, new in sides)
-    # The mean step, as a phase that is one too many can lie right beside the lowest.
-    step = float(candidate.values[-1] - candidate.values[0]) / (len(candidate.values) - 1)
     return Pieces(
         (gone[0].count, gone[1].count),
         (objects.count, holes.count),
-        _missed(gone, step, misfit, voxels),
+        _missed(gone, _faintest_step(candidate), misfit, voxels),
         (objects.number, holes.number),
         int(borders(after).count_nonzero()),
     )
+
+
+def _faintest_step(candidate: Candidate) -> float:
+    """From the lowest phase to the next that is more than a phase too many."""
+    steps = (candidate.values[1:] - candidate.values[0]).tolist()
+    volumes = candidate.shares[1:].flatten(1).sum(1).tolist()
+    pairs = zip(steps, volumes, strict=True)
+    least_step, least_size = MINOR * steps[-1], MINOR * sum(volumes)
+    real = (step for step, size in pairs if step > least_step and size > least_size)
+    return float(next(real, steps[-1]))
 
 
 def _missed(
