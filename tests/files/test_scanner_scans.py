@@ -72,7 +72,7 @@ def nikon(tmp_path):
     return tmp_path / "bead 1.xtekct"
 
 
-@pytest.mark.parametrize("listed", [None, "_ctdata.txt", "bead 1.ang"])
+@pytest.mark.parametrize("listed", [None, "_ctdata.txt", "bead 1.ang", "Bead 1.ANG"])
 def test_a_nikon_scan_opens_from_its_file_or_folder(nikon, listed):
     logged = ANGLES + 0.1 * (np.arange(40) % 2) * bool(listed)
     lines = {
@@ -80,6 +80,7 @@ def test_a_nikon_scan_opens_from_its_file_or_folder(nikon, listed):
         + ["Projection\tAngle(deg)\tTime(s)"]
         + [f"{n + 1}\t{angle:08.4f}\t{n}.5" for n, angle in enumerate(logged)],
         "bead 1.ang": ["Proj Angle(deg)"] + [f"{n + 1}: {a:.3f}" for n, a in enumerate(logged)],
+        "Bead 1.ANG": [f'"{n + 1}","{a:.3f}",' for n, a in enumerate(logged)],
     }
     if listed:
         nikon.with_name(listed).write_text("\n".join(lines[listed]))

@@ -2,6 +2,7 @@
 
 import configparser
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ def numbered(folder: Path, prefix: str) -> list[Path]:
     pattern = re.compile(re.escape(prefix) + r"(\d+)\.tiff?", re.I)
     matches = (pattern.fullmatch(file.name) for file in folder.iterdir())
     return [folder / name for _, name in sorted((int(m[1]), m[0]) for m in matches if m)]
+
+
+def beside(path: Path, names: Iterable[str]) -> Path | None:
+    """The first of these files that lies beside `path`. Case is ignored, as on Windows."""
+    files = {file.name.lower(): file for file in path.parent.iterdir()}
+    found = (files.get(name.lower()) for name in names)
+    return next((file for file in found if file and file.is_file()), None)
 
 
 def projections(files: list[Path], count: int, frame: tuple[int, int], settings: Path) -> Any:

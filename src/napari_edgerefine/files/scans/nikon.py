@@ -4,6 +4,7 @@ The stage turns clockwise as seen from above, which in this package's frame mean
 """
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,13 @@ from napari_edgerefine import units
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.files.formats.scanner_files import read_sections, required
-from napari_edgerefine.files.scans.folders import numbered, projections, signed
+from napari_edgerefine.files.scans.folders import beside, numbered, projections, signed
 from napari_edgerefine.files.scans.scan import Scan
 from napari_edgerefine.files.tables import read_angles
 from napari_edgerefine.operators.xray.divergent_form import ConePhysics
+
+# Below its header, an .ang file has a view's number and its angle on each line.
+_ANG_LINE = re.compile(r'[\s"]*\d+[\s":;,]+([-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)', re.I)
 
 
 def holds_scan(path: Path) -> bool:
@@ -67,19 +71,18 @@ def _files(path: Path) -> list[Path]:
 def _turned(path: Path, count: int, step: float) -> tuple[Array, str]:
     """The degrees from the first view: as logged, else in even steps."""
     names = (f"{path.stem}.ang", f"{path.stem}_ctdata.txt", "_ctdata.txt")
-    for file in filter(Path.is_file, map(path.with_name, names)):
-        logged = _ang(file) if file.suffix == ".ang" else read_angles(file)
-        if len(logged) not in (count, count + 1):
-            raise InputError(
-                f"{file.name} has {len(logged)} angles for {count} projections. Remove it to use "
-                "the even steps of the .xtekct file."
-            )
-        turned = np.unwrap(logged[:count], period=360) - logged[0]
-        return turned, f"The angles were read from {file.name}."
-    return step * np.arange(count), f"The angles are the even steps of {path.name}."
+    if (file := beside(path, names)) is None:
+        return step * np.arange(count), f"The angles are the even steps of {path.name}."
+    logged = _ang(file) if file.suffix.lower() == ".ang" else read_angles(file)
+    if len(logged) not in (count, count + 1):
+        raise InputError(
+            f"{file.name} has {len(logged)} angles for {count} projections. Remove it to use "
+            "the even steps of the .xtekct file."
+        )
+    turned = np.unwrap(logged[:count], period=360) - logged[0]
+    return turned, f"The angles were read from {file.name}."
 
 
 def _ang(file: Path) -> Array:
-    """A header, then a view's number and its angle on each line, parted by a colon or a tab."""
-    rows = [line.replace(":", " ").split() for line in file.read_text("utf-8-sig").splitlines()]
-    return np.array([float(row[1].replace(",", ".")) for row in rows if row and row[0].isdigit()])
+    matches = map(_ANG_LINE.match, file.read_text("utf-8-sig", "replace").splitlines())
+    return np.array([float(match[1].replace(",", ".")) for match in matches if match])

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_edgerefine.files.images import read_image
+from napari_edgerefine.files.scans.folders import beside
 from napari_edgerefine.files.scans.scan import Scan, angles_for
 from napari_edgerefine.files.tables import read_angles
 from napari_edgerefine.operators.xray.form import ParallelPhysics
@@ -33,4 +34,4 @@ def _angle_file(path: Path) -> Path | None:
     """IMOD refines the .rawtlt into the .tlt, and newer versions name the stack `…_ali.mrc`."""
     stems = (path.stem, path.stem.removesuffix("_ali"))
     names = [stem + suffix for suffix in (".tlt", ".rawtlt") for stem in stems]
-    return next(filter(Path.is_file, map(path.with_name, names)), None)
+    return beside(path, names)
