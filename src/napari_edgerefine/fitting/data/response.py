@@ -17,10 +17,13 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.noise import Noise
 from napari_edgerefine.fitting.data.nuisance import Nuisance
 from napari_edgerefine.fitting.grids import block_sums
+from napari_edgerefine.numerals import number
 
 #: A drift must remove this share of the misfit, and this many noise variances, to be called for.
 NEEDED_SHARE = 0.004
 NEEDED_VARIANCES = 25.0
+#: At least this share of the detector is taken to see air, if any of it does.
+AIR_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ class DetectorResponse(Nuisance):
         return predicted.addcmul_(predicted, predicted, value=bend) if bend else predicted
 
     def describe(self) -> str:
-        bend = f", beam hardening {self.hardening:.4g}" if self.hardening else ""
-        values = f"offset {self.offset:.4g}, gain {self.gain:.4g}{bend}"
+        bend = f", beam hardening {number(self.hardening)}" if self.hardening else ""
+        values = f"offset {number(self.offset)}, gain {number(self.gain)}{bend}"
         return "" if self == DetectorResponse() else f"A detector response was fitted: {values}."
 
 
@@ -104,7 +107,11 @@ class Drift(Nuisance):
         thickness = np.maximum(data / gain, 0, dtype=np.float64)
         hardens = hardens and bool(thickness.any())
         pivot = float((thickness**3).sum() / (thickness**2).sum()) if hardens else None
-        return cls(gain, pivot, min(float((data.mean(axis=0) / gain).min()), 0.0), forced)
+        # Pixels that read less than air by more than their noise are rings.
+        means = data.mean(axis=0) / gain
+        air = np.quantile(means, AIR_SHARE)
+        noise = float(data[:, means <= air].std(axis=0).mean()) / abs(gain) / math.sqrt(len(data))
+        return cls(gain, pivot, min(max(float(means.min()), air - 3 * noise), 0.0), forced)
 
     def affine(self) -> tuple[float, float]:
         return self.gain, 0.0

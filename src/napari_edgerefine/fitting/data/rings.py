@@ -20,6 +20,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.data.noise import Noise
 from napari_edgerefine.fitting.data.nuisance import Nuisance
 from napari_edgerefine.fitting.grids import block_sums
+from napari_edgerefine.numerals import number
 
 #: Standard errors by which a pattern must stand out to be fitted.
 CLEAR = 5.0
@@ -28,8 +29,10 @@ FEWEST_VIEWS = 12
 #: lower limit is for views that differ by noise alone: a centred cylinder lies in their mean only.
 DISTRUST = (16.0, 100.0)
 #: At most so many of the longest waves across the detector are left to the object. Rings would
-#: otherwise stand in for faint matter around the axis, and on a limited arc for the object's bulk.
+#: otherwise stand in for faint matter around the axis, and for the object's bulk.
 BROAD_WAVES = 20
+#: Stripes are looked for in merged bins of these widths, as long as so many of those are left.
+WIDTHS, FEWEST_BINS = (1, 2, 4, 8, 16), 48
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ class RingRecord(Nuisance):
 
     def describe(self) -> str:
         return (
-            f"Rings were fitted as an offset per detector pixel: {self.spread:.2g} on average, and "
-            f"up to {self.strongest:.2g}."
+            f"Rings were fitted as an offset per detector pixel: {number(self.spread, 2)} on "
+            f"average, and up to {number(self.strongest, 2)}."
         )
 
 
@@ -161,18 +164,24 @@ def _pattern(data: Array, mask: Array | None, distrust: float) -> tuple[float, A
     flanks = ndimage.median_filter(slopes, 11, axes=[-1], mode="nearest")
     floor = 1e-3 * float(np.ptp(filled))
     strong = least > np.maximum(max(CLEAR * math.sqrt(common + 2 * apart), floor), 2 * flanks)
-    # Broad stripes show better in merged bins, where white ones would average out.
-    for width in (width for width in (2, 4, 8) if data.shape[-1] >= 48 * width):
-        merged = means[..., : data.shape[-1] // width * width]
-        merged = merged.reshape(*means.shape[:-1], -1, width).mean(-1)
-        common = common and max(common, width * _still_and_moving(merged)[0])
-    # `apart` is the noise of a mean over two thirds of the views.
-    of_mean, some = apart * 2 / 3, slice(None, None, len(data) // FEWEST_VIEWS)
+    some = slice(None, None, len(data) // FEWEST_VIEWS)
     changes = np.nan_to_num(data[some] - filled.mean(0))
     moving = float(np.var(changes, where=True if mask is None else mask[some])) / seen.sum()
-    most = float(np.clip(DISTRUST[0] * moving, DISTRUST[0] * of_mean, distrust * of_mean))
-    variance = min(common, most) if common > floor**2 / 100 else 0.0
+    variance = _broadest(means, moving, distrust) if common > floor**2 / 100 else 0.0
     return variance, strong if strong.any() else None
+
+
+def _broadest(means: Array, moving: float, distrust: float) -> float:
+    """The largest variance per bin at any width. Broad stripes show only in merged bins."""
+    bins, variance = means.shape[-1], 0.0
+    for width in (width for width in WIDTHS if width == 1 or bins >= FEWEST_BINS * width):
+        merged = means[..., : bins // width * width].reshape(*means.shape[:-1], -1, width).mean(-1)
+        common, apart = (width * each for each in _still_and_moving(merged))
+        # `apart` is the noise of a mean over two thirds of the views.
+        of_mean = apart * 2 / 3
+        most = np.clip(DISTRUST[0] * moving * width, DISTRUST[0] * of_mean, distrust * of_mean)
+        variance = max(variance, min(common, float(most)))
+    return variance
 
 
 def _still_and_moving(means: Array) -> tuple[float, float]:

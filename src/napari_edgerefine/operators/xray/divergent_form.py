@@ -21,14 +21,16 @@ class DivergentPhysics(ScanPhysics):
 
     source_origin: float | None = option(
         None,
-        "Required: from the source to the rotation axis, in the pixel's unit.",
+        "From the source to the rotation axis, in the pixel's unit.",
         label="Source–axis",
+        required=True,
         minimum=0,
     )
     source_detector: float | None = option(
         None,
-        "Required: from the source to the detector, in the pixel's unit.",
+        "From the source to the detector, in the pixel's unit.",
         label="Source–detector",
+        required=True,
         minimum=0,
     )
     direction: Literal["auto", "as given", "reversed"] = option(

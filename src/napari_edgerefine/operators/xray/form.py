@@ -10,11 +10,11 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array, Shape
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.operators.physics import Setting
+from napari_edgerefine.operators.physics import Preset, Setting
 from napari_edgerefine.operators.xray.checks import slice_geometry
 from napari_edgerefine.operators.xray.cone import VolumeProjection
 from napari_edgerefine.operators.xray.projection import ParallelBeam, Projection
-from napari_edgerefine.operators.xray.reading import ScanReading
+from napari_edgerefine.operators.xray.reading import ScanReading, is_interior
 from napari_edgerefine.operators.xray.readout import Frames
 from napari_edgerefine.operators.xray.survey import Survey
 from napari_edgerefine.options import option
@@ -40,6 +40,7 @@ class ScanPhysics(ScanReading):
         None,
         "The bin on which the rotation axis falls, counted from 0. Estimated if not set.",
         label="Rotation centre",
+        rare=True,
     )
     pixel: float | None = option(
         None,
@@ -65,6 +66,9 @@ class ScanPhysics(ScanReading):
 
     #: The voxel size that came with a scan file, which is that of an unbinned pixel.
     file_pixel: float | None = None
+
+    def preset(self) -> Preset:
+        return Preset("auto")
 
     @abstractmethod
     def _scan(self, layout: Layout) -> Projection: ...
@@ -107,6 +111,8 @@ class ScanPhysics(ScanReading):
         form, notes = self.settled(setting)
         scan = form._operator(setting)
         scan.notes += notes
+        if form.values == "attenuation" and is_interior(form._frames(setting.data)):
+            scan.natural_bounds = (None, None)
         return scan
 
     def _operator(self, setting: Setting) -> Projection:

@@ -25,6 +25,8 @@ _COUNTS = 500.0
 _MOST_FLICKER = 0.25
 # A pixel that strays from between its neighbours so many times as much as they do is faulty.
 _ERRATIC = 8.0
+# Ends that change so many times as much between far views as between successive ones see matter.
+_TURNING = 1.03
 # Movement is judged on at most so many blocks each way.
 _BLOCKS = 24
 
@@ -111,6 +113,22 @@ def holds_counts(views: Array) -> bool:
         return False
     # Without air in sight this could be a tube that is wider than the detector.
     return any(bright.ends) or bright.level > _COUNTS
+
+
+@gaps_allowed()
+def ends_see_matter(views: Array, following: Array) -> bool:
+    """Whether the detector's ends change less to each next view than between far `views`.
+
+    Noise changes as much either way, and matter that turns does not.
+    """
+    width, count = _end_width(views), min(len(views), len(following))
+    pairs = np.stack([views[:count], following[:count]])
+    ends = np.stack([pairs[..., :width], pairs[..., -width:]], 2)
+    first, second = ends - np.nanmean(ends, -1, keepdims=True)
+    near, far = (
+        np.nanmedian(np.abs(change)) for change in (second - first, np.diff(first, axis=0))
+    )
+    return bool(far > (_TURNING + 5 / np.sqrt(first.size)) * near)
 
 
 def air_strips(views: Array) -> Array:

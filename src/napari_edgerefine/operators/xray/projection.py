@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_edgerefine.arrays import Array, Shape, field_shape
+from napari_edgerefine.arrays import Array, Bounds, Shape, field_shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.errors import InputError
 from napari_edgerefine.operators.base import Coarse, Effort, Operator, Parameters, Pullback
@@ -52,7 +52,7 @@ class Projection(ExplicitOperator):
     response = "hardening"
     nonnegative = True
     has_views = True
-    natural_bounds = (0.0, None)
+    natural_bounds: Bounds = (0.0, None)
     spacing: tuple[float, ...]
     geometry: Geometry
 

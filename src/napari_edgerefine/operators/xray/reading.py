@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
+from napari_edgerefine.numerals import number
 from napari_edgerefine.operators.physics import Attachment, Conversion, Physics, Setting
 from napari_edgerefine.operators.xray import inspection
 from napari_edgerefine.operators.xray.checks import angle_count_advice
@@ -168,7 +169,7 @@ class ScanReading(Physics):
                 "The values are not positive, so they are no counts. Set them to attenuation."
             )
         readout = Readout(frames, white if flat is None else flat, 0.0 if dark is None else dark)
-        by = "the flat field" if flat is not None else f"a count of {white:.5g} in air"
+        by = "the flat field" if flat is not None else f"a count of {number(white, 5)} in air"
         if flat is None and not self.white_level:
             by += (
                 ", read at the detector's ends" if any(air.ends) else ", though no air is in sight"
@@ -185,18 +186,36 @@ class ScanReading(Physics):
         return readout, air, notes
 
 
-def sample(views: Frames | Readout, count: int = _SAMPLE) -> Array:
+def sample(views: Frames | Readout, count: int = _SAMPLE, first: int = 0) -> Array:
     """At most so many views, evenly spread."""
-    return views.read(slice(None, None, -(-views.shape[0] // count)))
+    return views.read(slice(first, None, -(-views.shape[0] // count)))
 
 
 def _from_attenuation(frames: Frames, _: Setting) -> tuple[Readout, inspection.Air, list[str]]:
     """A small offset is left to the fit, which finds it more exactly."""
     air = inspection.find_air(sample(frames), bright=False)
-    if not (all(air.ends) and abs(air.level) > 0.1 * air.contrast > 0):
+    if not _is_raised(air):
         return Readout(frames), air, []
-    readout = Readout(frames, air=np.full(frames.shape[0], air.level))
-    return readout, air, [f"Air reads {air.level:.5g}, which was subtracted."]
+    readout, level = Readout(frames, air=np.full(frames.shape[0], air.level)), number(air.level, 5)
+    if is_interior(frames):
+        note = (
+            f"The detector's ends see matter and read {level}. That was subtracted, so values are "
+            "relative to the surroundings, and may be negative."
+        )
+        return readout, air, [note]
+    return readout, air, [f"Air reads {level}, which was subtracted."]
+
+
+def is_interior(frames: Frames) -> bool:
+    """Whether line integrals show only the inside of a sample, which is level at both ends."""
+    views = sample(frames)
+    if frames.shape[0] <= _SAMPLE or not _is_raised(inspection.find_air(views, bright=False)):
+        return False
+    return inspection.ends_see_matter(views, sample(frames, first=1))
+
+
+def _is_raised(air: inspection.Air) -> bool:
+    return all(air.ends) and abs(air.level) > 0.1 * air.contrast > 0
 
 
 def _reference(frames: Frames, setting: Setting, key: str) -> Array | None:
