@@ -191,17 +191,20 @@ def _doubts_phases(report: Report) -> bool:
 
 
 def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
-    problem = setup.problem
+    problem, phases, options = setup.problem, range(len(calibration.values)), method.chosen()
+    roles: tuple[str, ...] = tuple(map(method.mode, phases))
+    if setup.task.varying and method.takes_sketch:
+        roles, options["free_phases"] = ("free",) * len(phases), list(phases)
     return Context(
         method.title,
         problem.operator.name,
         problem.operator.checks_physics,
         problem.spacing,
         problem.unit,
-        tuple(map(method.mode, range(len(calibration.values)))),
+        roles,
         calibration,
         (*setup.notes, *notes_on(problem, calibration)),
-        options=method.chosen(),
+        options=options,
         scanned=problem.operator.has_views,
         directions=problem.operator.directions_seen(),
     )

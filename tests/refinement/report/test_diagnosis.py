@@ -64,7 +64,7 @@ def test_a_wrong_rotation_centre():
 
 
 def test_a_phase_that_varies_is_freed_and_the_advice_is_not_repeated():
-    uneven = scan(lambda fine: fine * np.linspace(0.5, 1.2, len(fine)))
+    uneven = scan(lambda fine: fine * np.linspace(0.75, 1.15, len(fine)))
     settings = Settings(physics={"kind": "parallel", "size": 64})
     assert_mended(settings, uneven, "inside phase 1")
     haze = scan(lambda fine: ndimage.gaussian_filter(fine, 16))

@@ -13,7 +13,7 @@ class Calibration:
     """All in the user's units. `values` are the phase values after refinement.
 
     `parameters` are those of the operator that the run used, whether given or fitted. An image
-    whose phases are not uniform has an `appearance`.
+    whose phases are not uniform has an `appearance`, and such a scan is `varying`.
     """
 
     instrument: Instrument
@@ -23,6 +23,7 @@ class Calibration:
     feature_sizes: tuple[float, ...]
     parameters: Parameters = field(default_factory=dict)
     appearance: Appearance | None = None
+    varying: bool = False
 
     def applied_to(self, problem: Problem) -> Problem:
         operator = problem.operator.with_parameters(self.parameters)

@@ -22,7 +22,7 @@ def with_checked_noise(given: Arguments) -> Job[Setup]:
     """The setup, made anew if a first refinement leaves clearly less noise than was estimated."""
     setup = given.set_up()
     law, misfit = setup.noise, setup.task.objective.misfit
-    if given.known is not None or law is None or law.counted or not misfit.operator.has_views:
+    if law is None or law.counted or not misfit.operator.has_views:
         return setup
     least = misfit.operator.grid_error() * abs(misfit.data_unit)
     # A soft field would take some of the noise for detail.

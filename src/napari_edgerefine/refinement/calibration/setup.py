@@ -88,6 +88,7 @@ class Setup:
             candidate.feature_sizes,
             self.problem.operator.parameters(),
             None if sketch is None else sketch.appearance,
+            self.task.varying,
         )
 
 

@@ -13,12 +13,11 @@ from napari_edgerefine.memory import estimate_bytes, require_memory
 from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress
-from napari_edgerefine.refinement.calibration import sides
+from napari_edgerefine.refinement.calibration import sides, uniformity
 from napari_edgerefine.refinement.calibration.arguments import Arguments
 from napari_edgerefine.refinement.calibration.image import image_setup_steps
 from napari_edgerefine.refinement.calibration.inspection import inspect
 from napari_edgerefine.refinement.calibration.record import Calibration
-from napari_edgerefine.refinement.calibration.scan_noise import with_checked_noise
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Method, require_method
 from napari_edgerefine.refinement.phases.levels import (
@@ -68,10 +67,12 @@ def calibrate_steps(
         setup = yield from image_setup_steps(given)
     elif given.counts_phases and isinstance(problem.operator, FactoredOperator):
         setup = replace(given, levels=(yield from sides.levels_steps(given))).set_up()
+    elif problem.operator.has_views:
+        setup = yield from uniformity.setup_steps(given)
     else:
         if given.counts_phases:
             given = replace(given, levels=count_phases(start, problem.spacing))
-        setup = yield from with_checked_noise(given)
+        setup = given.set_up()
     return replace(setup, notes=(*setup.notes, *flaws))
 
 

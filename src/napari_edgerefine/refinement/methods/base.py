@@ -37,6 +37,8 @@ class Task:
     sketch: Sketch | None = None
     #: From the user's labels: positive in the upper phase, and in size each voxel's nearest object.
     drawn: torch.Tensor | None = None
+    #: True for a scan whose views show that its phases are not uniform.
+    varying: bool = False
 
     def value_tensor(self) -> torch.Tensor:
         return self.smooth.new_tensor(self.values)

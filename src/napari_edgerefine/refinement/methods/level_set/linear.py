@@ -71,7 +71,9 @@ class MomentumSteps:
     warm_up = 0.0
     uses_autograd = False
 
-    def __init__(self, model: MultiphaseLevelSet) -> None:
+    def __init__(self, model: MultiphaseLevelSet, interior: float | None = None) -> None:
+        """`interior` weighs the total variation within free phases."""
+        interior = tuning.INTERIOR * model.perimeter if interior is None else interior
         self._model, self._objective = model, model.objective
         self._modes, self._values = (
             Momentum(model.modes, tuning.INERTIA),
@@ -83,10 +85,7 @@ class MomentumSteps:
         inertia = tuning.INERTIA if self._own else 0.95
         self._free = {phase: Momentum(field, inertia) for phase, field in model.free.items()}
         self._variation = self._objective.variation(model.perimeter)
-        self._interiors = {
-            phase: self._objective.variation(tuning.INTERIOR * model.perimeter)
-            for phase in model.free
-        }
+        self._interiors = {phase: self._objective.variation(interior) for phase in model.free}
         self._mode_damper, self._value_damper = Damper(), Damper()
         self._calls = 0
         self._choose_steps()

@@ -22,6 +22,7 @@ from napari_edgerefine.refinement.methods.level_set import (
     neural,
     nonlinear,
     sketched,
+    varying,
 )
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
 from napari_edgerefine.refinement.methods.level_set.model import MultiphaseLevelSet
@@ -121,6 +122,11 @@ class LevelSet(PhaseMethod):
             point = self.render == "point"
             return inclusions.sharpen(
                 task, self.learned(task), self.smoothness, self.steps, point=point
+            )
+        if self.takes_sketch and task.varying:
+            point = self.render == "point"
+            return varying.sharpen(
+                task, self.budget(task), self.smoothness, self.steps, point=point
             )
         if self.representation == "regular":
             return self._regular(task) if task.sketch is None else self._sketched(task, task.sketch)

@@ -1,0 +1,92 @@
+"""The level set on a scan whose phases are not uniform.
+
+Uniform phases would draw every grey shade as a halftone. Here each phase is a free field, which
+starts as the control and keeps its texture. Each outline starts halfway between the values that the
+two phases have nearby.
+"""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+
+from napari_edgerefine.deferred import torch
+from napari_edgerefine.fitting.solvers.descent import descend
+from napari_edgerefine.imaging import plateaus
+from napari_edgerefine.imaging.edges import edge_widths
+from napari_edgerefine.imaging.filters import local_mean, softened
+from napari_edgerefine.imaging.specks import without_specks
+from napari_edgerefine.progress import Job, portion
+from napari_edgerefine.refinement.methods import tuning
+from napari_edgerefine.refinement.methods.base import Candidate, Task
+from napari_edgerefine.refinement.methods.level_set import first_functions
+from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
+from napari_edgerefine.refinement.methods.level_set.linear import MomentumSteps
+from napari_edgerefine.refinement.methods.level_set.model import MultiphaseLevelSet
+from napari_edgerefine.refinement.phases.interfaces import phase_labels
+
+STEPS, ROUNDS = 20, 3
+#: In voxels: the smoothing under which the control is cut.
+SMOOTHING = 0.8
+#: In widths of an edge: how far a phase's value is averaged.
+REACH = 3.0
+#: Where a phase has a smaller share of interior than this nearby, it has its overall value.
+SCARCE = 0.12
+
+
+def sharpen(
+    task: Task, budget: int, smoothness: float, steps: int | None, *, point: bool
+) -> Job[Candidate]:
+    field, best = yield from portion(task.continued(budget, "Finding the phases"), 0.0, 0.6)
+    objective, values = task.objective, task.value_tensor()
+    functions = local_cut(field, task)
+    found = (max(first_functions.feature_size(each, objective.scales), 1.0) for each in functions)
+    sizes = task.feature_sizes or tuple(
+        1 / math.hypot(1 / n, 1 / tuning.LARGEST_SIZE) for n in found
+    )
+    free = {
+        phase: first_functions.interior(field, functions, phase, value)
+        for phase, value in enumerate(values)
+    }
+    priors = [BendingPrior(size, smoothness, objective.sides) for size in sizes]
+    model = MultiphaseLevelSet.under_bending(
+        objective, functions, values, 0 * values, free, 0.0, priors
+    )
+    del functions, free
+    job = descend(
+        MomentumSteps(model, objective.tv), objective.misfit, steps or STEPS, "Sharpening"
+    )
+    yield from portion(job, 0.6, 1.0)
+    return model.candidate(best, sizes, point=point)
+
+
+def local_cut(field: torch.Tensor, task: Task) -> torch.Tensor:
+    """Level functions between −1 and 1, from the task's thresholds on."""
+    values, sides = task.values, task.objective.sides
+    soft = softened(field, [SMOOTHING / side for side in sides])
+    edges = edge_widths(soft, SMOOTHING, sides).tolist()
+    functions = torch.stack([soft - threshold for threshold in task.thresholds])
+    cuts = [(low + high) / 2 for low, high in pairwise(values)]
+    for _ in range(ROUNDS):
+        levelled = _levelled(soft, phase_labels(functions), values, edges)
+        functions = plateaus.level_functions(levelled, values, cuts, edges)
+    for function, (low, high) in zip(functions, pairwise(values), strict=True):
+        without_specks(function, edges).div_((high - low) / 2).clamp_(-1, 1)
+    return functions
+
+
+def _levelled(
+    soft: torch.Tensor, labels: torch.Tensor, values: tuple[float, ...], edges: list[float]
+) -> torch.Tensor:
+    """The field with each phase's local value mapped to its overall one."""
+    reach, nearby = [REACH * edge for edge in edges], []
+    for phase, value in enumerate(values):
+        interior = softened((labels == phase).float(), edges).square_().square_()
+        nearby.append(local_mean(soft - value, interior, reach, SCARCE).add_(value))
+    levelled = torch.full_like(soft, values[0])
+    for step, (low, high) in enumerate(pairwise(nearby)):
+        rise = values[step + 1] - values[step]
+        share = (soft - low).div_((high - low).clamp_(min=rise / 4))
+        least, most = None if step == 0 else 0, None if step == len(values) - 2 else 1
+        levelled.add_(share if least is most else share.clamp_(least, most), alpha=rise)
+    return levelled
