@@ -243,7 +243,7 @@ def test_real_images_beat_a_threshold():
     nuclei = images.stored(("nuclei",))
     scores = [images.object_scores(refine_image(i, split=True).objects, t) for _, i, t in nuclei]
     # A few objects lie within rounding of an IoU of 0.9, and each moves the last score by 0.001.
-    assert (np.mean(scores, 0) >= (0.96, 0.92, 0.695)).all()
+    assert (np.mean(scores, 0) >= (0.96, 0.92, 0.70)).all()
 
 
 def test_a_right_width_stands_on_walls_thinner_than_the_blur():

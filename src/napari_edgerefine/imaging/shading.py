@@ -13,7 +13,7 @@ from napari_edgerefine.imaging.start import FAINTEST, in_voxels
 #: In widths of the blur: how far around an edge the background and an unequal object are read.
 REACHES = (4.0, 2.0)
 #: The drift, over the contrast, that thin parts and misplaced edges feign in even phases.
-FEIGNED = 0.1
+FEIGNED = 0.15
 #: Where less than this share of the neighbourhood is a phase's interior, it has its typical value.
 _DOUBT = 0.015
 #: An object's value as a whole is read over this many times its reach.

@@ -20,7 +20,7 @@ from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.phases.levels import Levels
 
 #: Over the contrast: no voxel's share is drawn more exactly than this, however quiet the image.
-DRAWING_ERROR = 0.02
+DRAWING_ERROR = 0.025
 
 
 def levelled(setup: Setup, sketch: Sketch) -> Setup:

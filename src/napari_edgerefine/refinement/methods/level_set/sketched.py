@@ -30,12 +30,12 @@ from napari_edgerefine.refinement.phases.interfaces import (
 
 STEPS = 10
 #: In voxels. A wide ramp stands for the doubt about where an interface lies.
-RAMP = 2.3
+RAMP = 2.6
 #: The cost of moving φ from the sketch by one voxel, per voxel. It stops texture opening holes.
 TIE = 0.4
 #: The sketch's spectrum still holds the noise on its outlines, the more the larger its features
 #: are. So the prior is multiplied by their size over this one, within limits.
-PLAIN_SIZE, WEAKEST, LARGEST_SIZE = 5.0, 0.7, 30.0
+PLAIN_SIZE, WEAKEST, LARGEST_SIZE = 4.0, 0.7, 30.0
 #: Interfaces that take up less of the field than this are given the spectrum of so many.
 RAREST = 0.02
 #: In voxels: the priors account for no larger shift of all interfaces than this.
