@@ -31,6 +31,8 @@ class Effort:
     wells: float = 0.25
     #: True where so many directions are unseen that the start has to be annealed.
     anneals: bool = False
+    #: The share of the usual steps on the finest grid, if the features are large.
+    finish: float = 1.0
 
 
 class Operator(ABC):

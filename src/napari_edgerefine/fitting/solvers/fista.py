@@ -73,8 +73,12 @@ def coarse_to_fine(
     build: Builder[VoxelSolver],
     steps: int,
     stage: str,
+    finish: float = 1.0,
 ) -> Job[tuple[VoxelSolver, float]]:
-    """Fit on each grid of the pyramid in turn. Returns the best χ on the finest too."""
+    """Fit on each grid of the pyramid in turn. Returns the best χ on the finest too.
+
+    That grid gets the share `finish` of the usual finishing steps.
+    """
     previous, done = None, 0.0
     if objective.coarser is not None:
         coarse, factors = objective.coarser
@@ -85,7 +89,7 @@ def coarse_to_fine(
         )
         # Only the change is carried up, so that the start keeps its fine detail.
         start = enlarge(previous.result() - before, factors, objective.shape).add_(start)
-        steps = min(steps, FINISHING_STEPS)
+        steps = min(steps, round(FINISHING_STEPS * finish))
     model = build(objective, start, previous)
     del start, previous
     patience = objective.patience
@@ -137,7 +141,8 @@ def smooth_fit(objective: Objective, start: torch.Tensor, stage: str) -> Job[tor
 
     # A flat field has no roughness to scale the smoothing by, so the data take the first step.
     start = start - objective.misfit.gradient(start) / objective.lipschitz
-    model, _ = yield from coarse_to_fine(objective, start, build, step_budget(objective), stage)
+    steps, finish = step_budget(objective), objective.misfit.operator.effort().finish
+    model, _ = yield from coarse_to_fine(objective, start, build, steps, stage, finish)
     return model.result()
 
 

@@ -39,6 +39,8 @@ _EXACT_ENTRIES, _EXACT_COARSE_ENTRIES = 6e6, 4e5
 _RIM_TRAVEL, _SHORT_ARC_TRAVEL = 2.3, 1.2
 # Views are dense, and leave the priors little to do, if no gap has so many degrees.
 _DENSE_GAP = 4.2
+# The coarse grids then leave the finest one this share of its steps.
+_DENSE_FINISH = 0.4
 # An arc is short if it sees less than this share of all directions.
 _SHORT_ARC = 0.45
 #: The scatter of a line integral, in pixels of full contrast, that the voxel grid causes at edges.
@@ -188,7 +190,7 @@ class Projection(ExplicitOperator):
         """What the views miss is smeared far, and is settled on the coarse grids or not at all."""
         seen = self.directions_seen()
         if (1 - seen) * 180 < _DENSE_GAP:
-            return Effort(steps=3.0, patience=1.0, wells=2.0)
+            return Effort(steps=3.0, patience=1.0, wells=2.0, finish=_DENSE_FINISH)
         patience = 1.5 if Coverage(self.angles_deg).limited else 2.0
         return Effort(steps=3.0, patience=patience, wells=2.0, anneals=seen < _SHORT_ARC)
 

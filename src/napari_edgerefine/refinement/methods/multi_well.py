@@ -143,7 +143,7 @@ class Annealing(MultiWell):
 
 
 def fit_wells(
-    task: Task, learned: torch.Tensor, weight: float, steps: int, stage: str
+    task: Task, learned: torch.Tensor, weight: float, steps: int, stage: str, finish: float = 1.0
 ) -> Job[tuple[MultiWell, float]]:
     """Ramp the wells up on the coarsest grid, then carry the result to the finer ones."""
     anneals = task.objective.misfit.operator.effort().anneals
@@ -163,7 +163,7 @@ def fit_wells(
             return MultiWell(level, start, first, learned, scaled, warm_up)
         return MultiWell(level, start, previous.values.value, learned, scaled, 0)
 
-    return coarse_to_fine(task.objective, task.smooth, build, steps, stage)
+    return coarse_to_fine(task.objective, task.smooth, build, steps, stage, finish)
 
 
 def well_energy(task: Task) -> float:

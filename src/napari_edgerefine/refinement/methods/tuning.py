@@ -46,6 +46,8 @@ UNCERTAINTY = 0.38
 
 # The level set's steps.
 STEPS = 80
+#: Features of so many voxels need only the share of them that the physics names (thin walls: 3 dB).
+LARGE_FEATURES = 20.0
 #: Where φ is flatter than this it is not steepened further, so new regions can still open there.
 FLATTEST = 0.62
 #: Modes are left out once they cost this share of the data's curvature at a single voxel.

@@ -14,6 +14,7 @@ from napari_edgerefine.operators.base import Pullback
 from napari_edgerefine.progress import Job, portion
 from napari_edgerefine.refinement.methods import tuning
 from napari_edgerefine.refinement.methods.base import Task
+from napari_edgerefine.refinement.methods.level_set.first_functions import feature_size
 from napari_edgerefine.refinement.methods.level_set.model import (
     RAMP,
     MultiphaseLevelSet,
@@ -34,7 +35,8 @@ def start_steps(
     if not free_phases:
         pull = task.objective.misfit.operator.effort().wells
         weight = pull * task.objective.tv / steepest_slope(task)
-        wells, best = yield from fit_wells(task, learned, weight, steps, stage)
+        finish = _finish(task.objective, task.smooth - task.thresholds[0])
+        wells, best = yield from fit_wells(task, learned, weight, steps, stage, finish)
         return wells.result(), wells.values.value, best
     low, high = task.objective.misfit.bounds
     low = low if 0 in free_phases else task.values[0]
@@ -50,7 +52,9 @@ def start_steps(
 def fit_steps(
     model: MultiphaseLevelSet, inflation: float, steps: int | None, stage: str
 ) -> Job[None]:
-    objective, steps = model.objective, steps or tuning.STEPS
+    objective = model.objective
+    finish = 1.0 if model.free else _finish(objective, model.dct.synthesise(model.modes[:1])[0])
+    steps = steps or round(tuning.STEPS * finish)
     if not model.free or model.owners is not None:  # A free field adapts to the descent's own ramp.
         spread = tuning.UNCERTAINTY / max(objective.noise_gradient**2, tuning.UNCERTAINTY)
         model.width = VOXEL_RAMP * math.sqrt(1 + spread)
@@ -63,6 +67,14 @@ def fit_steps(
     elif left > tuning.MILD * inflation:
         solver.scale_priors(min(left / (tuning.MILD * inflation), tuning.MOST_SCALING))
     yield from portion(descend(solver, objective.misfit, steps // 2, stage), 0.5, 1.0)
+
+
+def _finish(objective: Objective, function: torch.Tensor) -> float:
+    """The share of the steps that the finest grid needs. Coarse grids miss small features."""
+    finish = objective.misfit.operator.effort().finish
+    if finish == 1 or feature_size(function.sign(), objective.scales) < tuning.LARGE_FEATURES:
+        return 1.0
+    return finish
 
 
 class MomentumSteps:
