@@ -164,6 +164,19 @@ def test_saturation_moves_no_edge():
     assert any("saturated" in note for note in outcome.report.notes)
 
 
+def test_saturated_objects_at_the_border_are_no_padding():
+    truth = balls([*FIVE[:4], (85, 70, 20)])
+    assert_drawn(refine_image(seen(truth, 1.2, 0.01).clip(max=0.85)), truth)
+
+
+@pytest.mark.parametrize("sigma", [1.8, "auto"])
+def test_saturation_moves_no_edge_of_a_textured_image(sigma):
+    image = seen(DISCS * (1 + 0.1 * noise(width=2)), level=0) + 0.03 * noise(width=1, seed=1)
+    outcome = under(image.clip(max=0.7), sigma)
+    assert outcome.report.context.calibration.appearance is not None
+    assert_drawn(outcome)
+
+
 @pytest.mark.parametrize("padding", [-3024.0, np.nan])
 def test_nothing_is_labelled_in_the_padding(padding):
     inside, pores = np.hypot(ROWS - 0.5, COLUMNS - 0.5) < 0.47, balls([(30, 40, 9), (56, 66, 11)])

@@ -19,6 +19,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import VOXEL_RAMP, slope, smoothstep
 from napari_edgerefine.imaging import plateaus
 from napari_edgerefine.imaging.appearance import Appearance
+from napari_edgerefine.imaging.clipping import unclipped
 from napari_edgerefine.imaging.filters import sample
 from napari_edgerefine.imaging.shading import Shading
 from napari_edgerefine.imaging.specks import without_debris, without_specks
@@ -83,6 +84,13 @@ class WienerCut:
         self.estimate = self._filtered(transfer, drawing, rim)
         del transfer, drawing, rim
         self.functions = self._cut()
+
+    def unclip(self, clipped: torch.Tensor, ceiling: torch.Tensor) -> None:
+        """Fill in the saturated voxels, which read `ceiling`, from the last round's drawing."""
+        look = self.appearance
+        ground = self.shading.offset * look.contrast + look.values[0]
+        self.image[clipped] = ceiling
+        self.image = unclipped(self.image, clipped, self.predicted, ground, look.widths)
 
     def _with_widths(self, drawing: torch.Tensor, response: float) -> Appearance:
         look = self.appearance

@@ -74,11 +74,14 @@ def _padding(image: Array, measured: Array | None) -> Array | None:
     steps = np.abs(np.diff(image))[others[..., 1:] & others[..., :-1]]
     if core.sum() < _FEWEST or not steps.size or not (grain := np.median(steps)):
         return None
-    beside = image[ndimage.maximum_filter(region, 3) & others] - value
-    if not beside.size:
+    near = ndimage.maximum_filter(region, 3)
+    beside = image[near & others] - value
+    further = image[ndimage.maximum_filter(near, 3) & ~near & others] - value
+    if not beside.size or not further.size:
         return None
-    # A background that was clipped, or is free of noise, is reached gradually and from one side.
-    abrupt = np.quantile(np.abs(beside), 0.25) > 3 * grain
+    # Where the image was clipped, or is free of noise, it comes from one side and on a slope.
+    step, next_step = (np.quantile(np.abs(ring), 0.25) for ring in (beside, further))
+    abrupt = step > 3 * grain and next_step < 1.5 * step
     return region if abrupt or 0.2 < np.mean(beside > 0) < 0.8 else None
 
 

@@ -37,8 +37,8 @@ AGREEMENT = 1.12
 class Picture:
     """An image with what is known of it. `sides` are the voxel's, over the smallest.
 
-    `psf` is None for a Gaussian, and `widths` its σ in voxels, if they were given. Voxels outside
-    `trusted` are measured but not exact. `marked` are the phases as the user's threshold shows
+    `psf` is None for a Gaussian, and `widths` its σ in voxels, if they were given. Saturated
+    voxels are `clipped`. `marked` are the phases as the user's threshold shows
     them, and `held` the values that the user fixed. The noise `law` is estimated if it is missing.
     """
 
@@ -48,7 +48,7 @@ class Picture:
     psf: Array | None = None
     widths: tuple[float, ...] | None = None
     phases: int | None = 2
-    trusted: Array | None = None
+    clipped: Array | None = None
     marked: Array | None = None
     held: dict[int, float] = field(default_factory=dict)
     law: NoiseLaw | None = None
@@ -56,7 +56,7 @@ class Picture:
     def cropped(self, region: Region) -> Picture:
         parts: dict[str, Any] = {
             name: np.ascontiguousarray(values[region])
-            for name in ("image", "measured", "trusted", "marked")
+            for name in ("image", "measured", "clipped", "marked")
             if (values := getattr(self, name)) is not None
         }
         return replace(self, **parts)
@@ -90,9 +90,9 @@ def survey_steps(
         if known
         else Units(float(values.mean()), float(values.std() or np.ptp(picture.image)))
     )
-    measured, trusted, marked = (
+    measured, clipped, marked = (
         None if flags is None else torch.from_numpy(flags).to(device)
-        for flags in (picture.measured, picture.trusted, picture.marked)
+        for flags in (picture.measured, picture.clipped, picture.marked)
     )
     image = filled(units.tensor(picture.image, device), measured)
     look, background = _first_look(picture, image, measured, marked, units, known)
@@ -116,14 +116,15 @@ def survey_steps(
         heights = (soft - sample(soft).quantile(1 - marked.float().mean())).abs_().add_(1e-6)
         seeds = without_specks(torch.where(marked > 0, heights, -heights), look.widths)
     del soft, functions
-    yield from _rounds(cut, picture, seeds, learn=known is None)
+    yield from _rounds(cut, picture, seeds, clipped, learn=known is None)
     if known is None:
         cut.appearance = replace(cut.appearance, widths=_simplest(cut.appearance.widths, picture))
     look = cut.appearance
     if known is None:
-        scatter, uniform = texture(
-            cut, measured if trusted is None else trusted, blind=picture.widths is None
-        )
+        trusted = measured
+        if clipped is not None:
+            trusted = ~clipped if measured is None else ~clipped & measured
+        scatter, uniform = texture(cut, trusted, blind=picture.widths is None)
         look = replace(look, scatter=scatter, uniform=uniform)
     shading = cut.shading
     if background is not None:
@@ -203,22 +204,35 @@ def _as_marked(functions: torch.Tensor, inside: torch.Tensor, *, halved: bool) -
 
 
 def _rounds(
-    cut: WienerCut, picture: Picture, seeds: torch.Tensor | None, *, learn: bool
+    cut: WienerCut,
+    picture: Picture,
+    seeds: torch.Tensor | None,
+    clipped: torch.Tensor | None,
+    *,
+    learn: bool,
 ) -> Job[None]:
     held = {phase: cut.appearance.units.inside(value) for phase, value in picture.held.items()}
-    # A clipped edge looks sharper than it is.
-    clipped = picture.trusted is not None and picture.widths is not None
+    ceiling = None if clipped is None else cut.image[clipped]
+    # A clipped edge looks sharper than it is, until its top is filled in.
+    waiting = 0 if clipped is None else 2 if picture.widths is None else MOST_ROUNDS
+    if clipped is not None and learn and picture.widths is None:
+        widest = cut.appearance.start.widest_blur(picture.sides)
+        cut.appearance = replace(cut.appearance, widths=tuple(widest.tolist()))
     for done in range(1, MOST_ROUNDS + 1):
         before = cut.appearance
-        cut.advance(learn=learn, widths=learn and not clipped, held=held)
+        if clipped is not None and ceiling is not None and done > 1:
+            cut.unclip(clipped, ceiling)
+        cut.advance(learn=learn, widths=learn and done > waiting, held=held)
         if seeds is not None:
             _keep_objects(cut.functions[0], seeds)
         yield Progress(STAGE, done / MOST_ROUNDS)
         after = cut.appearance
         changes = np.divide(*(np.add((*a.widths, a.contrast), 1e-6) for a in (after, before)))
         # Unequal objects start at half their height, and do not need the common contrast.
-        local = after.start.unequal and seeds is None
-        if done >= FEWEST_ROUNDS and (local or np.abs(changes - 1).max() < SETTLED):
+        local = after.start.unequal and seeds is None and clipped is None
+        if done >= max(FEWEST_ROUNDS, waiting + 1) and (
+            local or np.abs(changes - 1).max() < SETTLED
+        ):
             break
 
 

@@ -54,8 +54,6 @@ def picture_of(problem: Problem, saturated: Array | None = None) -> Picture:
     image = problem.data
     if spread.darkens:  # The survey takes the object to go on beyond the border.
         image = image / problem.operator(np.ones(problem.shape, np.float32)).clip(0.05)
-    trusted = None
-    if saturated is not None and saturated.mean() > 0.01:
-        trusted = ~saturated if problem.mask is None else ~saturated & problem.mask
+    clipped = saturated if saturated is not None and saturated.mean() > 0.002 else None
     sides = tuple(side / min(problem.spacing) for side in problem.spacing)
-    return Picture(image, problem.mask, sides, spread.psf, spread.widths, trusted=trusted)
+    return Picture(image, problem.mask, sides, spread.psf, spread.widths, clipped=clipped)
