@@ -102,7 +102,7 @@ def test_from_optics_to_object_volumes(viewer, dock, wait, answer, enter, tmp_pa
     psf = operators.widefield_psf(
         (23, 55, 55), (300, 130, 130), na=1.4, wavelength=461, index=1.515
     )
-    counts = np.random.default_rng(0).poisson(operators.Blur(shape, psf)(ball * 2000) + 100)
+    counts = np.random.default_rng(0).poisson(operators.Blur(shape, psf, "zero")(ball * 2000) + 100)
     tifffile.imwrite(tmp_path / "stack.tif", counts.astype(np.uint16))
     viewer.open(tmp_path / "stack.tif")
     page = dock.data_page

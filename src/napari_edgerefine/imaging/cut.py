@@ -29,6 +29,8 @@ from napari_edgerefine.imaging.widths import BlurFamily
 #: In radians per width of the blur: texture in longer waves than this is not damped, which would
 #: shift every grey shade towards the mean, and with it the cut.
 KNEE = 1.3
+#: The share by which a blur is wider than it looks, if all of the top phase is saturated.
+WIDENING = 0.7
 #: The share of the filter's shrinkage that is undone. Noise, which favours the rarer phase, undoes
 #: the rest.
 UNSHRINKING = 0.75
@@ -51,7 +53,7 @@ class WienerCut:
         functions: torch.Tensor,
     ) -> None:
         self.image, self.measured, self.spectra, self._blurs = image, measured, spectra, blurs
-        self.appearance, self.functions = appearance, functions
+        self.appearance, self.functions, self._read = appearance, functions, image
         self.shading = Shading(image.new_zeros(()), image.new_ones(()))
         self._modes = spectra.analyse(image)
         # The covariance of the image's noise with the function that was cut.
@@ -85,12 +87,15 @@ class WienerCut:
         del transfer, drawing, rim
         self.functions = self._cut()
 
-    def unclip(self, clipped: torch.Tensor, ceiling: torch.Tensor) -> None:
-        """Fill in the saturated voxels, which read `ceiling`, from the last round's drawing."""
+    def unclip(self, clipped: torch.Tensor, *, widen: bool) -> None:
+        """Fill in the saturated voxels from the last round's drawing."""
         look = self.appearance
+        if widen:
+            share = min(float(clipped.sum() / (self.functions[-1] > 0).sum().clamp(min=1)), 1.0)
+            wider = tuple(width * (1 + WIDENING * share) for width in look.widths)
+            self.appearance = replace(look, widths=wider)
         ground = self.shading.offset * look.contrast + look.values[0]
-        self.image[clipped] = ceiling
-        self.image = unclipped(self.image, clipped, self.predicted, ground, look.widths)
+        self.image = unclipped(self._read, clipped, self.predicted, ground, self.appearance.widths)
 
     def _with_widths(self, drawing: torch.Tensor, response: float) -> Appearance:
         look = self.appearance

@@ -212,17 +212,16 @@ def _rounds(
     learn: bool,
 ) -> Job[None]:
     held = {phase: cut.appearance.units.inside(value) for phase, value in picture.held.items()}
-    ceiling = None if clipped is None else cut.image[clipped]
-    # A clipped edge looks sharper than it is, until its top is filled in.
-    waiting = 0 if clipped is None else 2 if picture.widths is None else MOST_ROUNDS
-    if clipped is not None and learn and picture.widths is None:
-        widest = cut.appearance.start.widest_blur(picture.sides)
-        cut.appearance = replace(cut.appearance, widths=tuple(widest.tolist()))
+    # A clipped edge looks sharper than it is. So a given width stands, and a fitted one is widened
+    # and then rests while the top is filled in.
+    resting = range(0)
+    if clipped is not None:
+        resting = range(2, 4) if picture.widths is None else range(1, MOST_ROUNDS + 1)
     for done in range(1, MOST_ROUNDS + 1):
         before = cut.appearance
-        if clipped is not None and ceiling is not None and done > 1:
-            cut.unclip(clipped, ceiling)
-        cut.advance(learn=learn, widths=learn and done > waiting, held=held)
+        if clipped is not None and done > 1:
+            cut.unclip(clipped, widen=learn and done == resting.start)
+        cut.advance(learn=learn, widths=learn and done not in resting, held=held)
         if seeds is not None:
             _keep_objects(cut.functions[0], seeds)
         yield Progress(STAGE, done / MOST_ROUNDS)
@@ -230,8 +229,10 @@ def _rounds(
         changes = np.divide(*(np.add((*a.widths, a.contrast), 1e-6) for a in (after, before)))
         # Unequal objects start at half their height, and do not need the common contrast.
         local = after.start.unequal and seeds is None and clipped is None
-        if done >= max(FEWEST_ROUNDS, waiting + 1) and (
-            local or np.abs(changes - 1).max() < SETTLED
+        if (
+            done >= FEWEST_ROUNDS
+            and done not in resting
+            and (local or np.abs(changes - 1).max() < SETTLED)
         ):
             break
 
