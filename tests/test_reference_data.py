@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from benchmarks import helsinki, scenes
+from benchmarks import helsinki, measured_scans, scenes
 from napari_edgerefine import Problem, open_problem, operators, reconstruct, refine, refine_image
 from napari_edgerefine.metrics import mcc, psnr
 
@@ -35,6 +35,20 @@ def test_rings_do_not_take_the_object_of_a_limited_arc():
     ((score, accepted),) = helsinki.runs(np.arange(181), [helsinki.load("tc")])
     assert score >= 0.98
     assert accepted
+
+
+def test_rings_do_not_take_the_disc_of_a_full_turn():
+    ((score, accepted),) = helsinki.runs(np.arange(91) * 8, [helsinki.load("ta")])
+    assert score >= 0.995
+    assert accepted
+
+
+def test_the_neutron_rods_are_four_round_objects():
+    outcome = measured_scans.run("neutron", binning=2)
+    ids, count = ndimage.label(outcome.labels)
+    assert outcome.accepted
+    assert count == 4
+    assert np.bincount(ids.ravel())[1:] == pytest.approx([np.pi * 15.2**2] * 4, rel=0.06)
 
 
 def test_the_tooth_from_thirty_views(shared):

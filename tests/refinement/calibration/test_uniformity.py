@@ -6,8 +6,12 @@ from scipy import ndimage
 
 from napari_edgerefine import LevelSet, Problem, Settings, operators, reconstruct, refine, samples
 from napari_edgerefine.metrics import mcc
+from napari_edgerefine.progress import finish
 from napari_edgerefine.refinement.calibration.glance import Glance
 from napari_edgerefine.samples.balls import Ball, cone_views, voxelised
+from napari_edgerefine.settings import Inputs
+from napari_edgerefine.tiling.options import Tiling
+from napari_edgerefine.tiling.run import tiled_steps
 
 SIDE = 96
 PLACES = [(-22, -20), (-20, 22), (22, 21), (21, -22), (0, 0)]
@@ -38,6 +42,17 @@ def test_unequal_rods_keep_their_values_and_their_size():
     assert np.abs(outcome.candidate - voxelised(balls, (1, SIDE, SIDE))[0]).mean() < 0.01
     fixed = refine(problem, outcome.smooth, LevelSet(fixed_phases=(0,), steps=5))
     assert not varies(fixed)
+
+
+def test_slabs_share_the_choice_and_an_empty_one_stays_empty(tmp_path):
+    stack = np.stack([scanned(rods([0.5, 0.65, 0.8, 1.0, 1.3])).data] * 8, 1)
+    stack[:, 4:] = np.random.default_rng(1).normal(0, 0.2, stack[:, 4:].shape)
+    physics = operators.ParallelPhysics(centre=47.5, roll=0, size=SIDE, values="attenuation")
+    tiled = finish(tiled_steps(Settings(physics=physics), Inputs(stack), tmp_path, Tiling((4,))))
+    labels = tiled.labels.compute()
+    assert varies(tiled)
+    assert mcc(labels[1] > 0, voxelised(rods([1] * 5), (1, SIDE, SIDE))[0] > 0.5) > 0.97
+    assert not labels[5:].any()
 
 
 def test_streaks_of_few_views_are_no_texture():

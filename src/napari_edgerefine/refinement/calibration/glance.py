@@ -43,10 +43,10 @@ class Glance:
         while smooth.size / steps.prod() > MOST_VOXELS:
             steps[np.argmax(smooth.shape / steps)] += 1
         self._smooth, sides = smooth, np.multiply(spacing, steps)
-        self._field = smooth[tuple(slice(None, None, step) for step in steps)]
+        field = smooth[tuple(slice(None, None, step) for step in steps)]
         self._sides = tuple((sides / sides.min()).tolist())
-        self._units = Units(float(self._field.mean()), float(self._field.std()) or 1.0)
-        self._image = self._units.tensor(self._field, torch.device("cpu"))
+        self._units = Units(float(field.mean()), float(field.std()) or 1.0)
+        self._image = self._units.tensor(field, torch.device("cpu")).contiguous()
 
     @cached_property
     def plateaus(self) -> Levels:
@@ -78,10 +78,10 @@ class Glance:
 
     def texture(self, count: int) -> float:
         """Within so many of Otsu's classes."""
-        values = sample(self._image).contiguous()
-        classes = torch.bucketize(values, values.new_tensor(multi_otsu(values.numpy(), count)))
-        medians = [values[classes == phase].median() for phase in range(count)]
-        return texture(self._image, torch.stack(medians))
+        image = self._image
+        classes = torch.bucketize(image, image.new_tensor(multi_otsu(image.numpy(), count)))
+        medians = [sample(image, classes == phase).median() for phase in range(count)]
+        return texture(image, torch.stack(medians))
 
     def prominence(self, levels: Levels) -> float:
         """How many times as steep as the texture the outlines are. A gradual field gives one.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from itertools import pairwise
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope, smoothed
-from napari_edgerefine.refinement.methods.tuning import FAINTEST
+from napari_edgerefine.refinement.methods.tuning import FAINTEST, LARGEST_SIZE
 
 
 def level_functions(
@@ -66,6 +67,12 @@ def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | flo
     """`values` where known, their local mean nearby, and `far` elsewhere."""
     total, weight = smoothed(values * known, 5), smoothed(known.float(), 5)
     return torch.where(known, values, (total + 1e-3 * far) / (weight + 1e-3))
+
+
+def feature_sizes(functions: torch.Tensor, scales: tuple[float, ...]) -> tuple[float, ...]:
+    """Per interface, the length scale of its prior."""
+    found = (max(feature_size(function, scales), 1.0) for function in functions)
+    return tuple(1 / math.hypot(1 / size, 1 / LARGEST_SIZE) for size in found)
 
 
 def feature_size(function: torch.Tensor, scales: tuple[float, ...]) -> float:

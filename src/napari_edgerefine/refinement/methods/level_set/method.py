@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -27,7 +26,7 @@ from napari_edgerefine.refinement.methods.level_set import (
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
 from napari_edgerefine.refinement.methods.level_set.model import MultiphaseLevelSet
 from napari_edgerefine.refinement.methods.level_set.unseen import remove_unseen
-from napari_edgerefine.refinement.methods.tuning import FREE_BENDING, LARGEST_SIZE, PERIMETER
+from napari_edgerefine.refinement.methods.tuning import FREE_BENDING, PERIMETER
 from napari_edgerefine.refinement.phases.choice import Mode
 
 PLAIN_STEPS = 200
@@ -124,10 +123,7 @@ class LevelSet(PhaseMethod):
                 task, self.learned(task), self.smoothness, self.steps, point=point
             )
         if self.takes_sketch and task.varying:
-            point = self.render == "point"
-            return varying.sharpen(
-                task, self.budget(task), self.smoothness, self.steps, point=point
-            )
+            return self._varying(task)
         if self.representation == "regular":
             return self._regular(task) if task.sketch is None else self._sketched(task, task.sketch)
         return self._nested(task)
@@ -148,6 +144,14 @@ class LevelSet(PhaseMethod):
             remove_unseen(candidate, task.objective.misfit)
         return candidate
 
+    def _varying(self, task: Task) -> Job[Candidate]:
+        start = task.continued(self.budget(task), "Finding the phases")
+        field, best = yield from portion(start, 0.0, 0.6)
+        perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
+        model, sizes = varying.model_of(task, field, self.smoothness, perimeter)
+        yield from portion(varying.fit_steps(model, self.steps, "Sharpening"), 0.6, 1.0)
+        return model.candidate(best, sizes, point=self.render == "point")
+
     def _sketched(self, task: Task, sketch: Sketch) -> Job[Candidate]:
         perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
         point = self.render == "point"
@@ -166,12 +170,7 @@ class LevelSet(PhaseMethod):
             functions = first_functions.as_drawn(functions, task.drawn > 0)
             owners = None if objective.nonlinear else task.drawn.abs().long()
         loose = bool(self.free_phases) and owners is None
-        found = (
-            max(first_functions.feature_size(each, objective.scales), 1.0) for each in functions
-        )
-        sizes = task.feature_sizes or tuple(
-            1 / math.hypot(1 / size, 1 / LARGEST_SIZE) for size in found
-        )
+        sizes = task.feature_sizes or first_functions.feature_sizes(functions, objective.scales)
         if self.perimeter != "auto":
             perimeter = float(self.perimeter)
         elif loose:

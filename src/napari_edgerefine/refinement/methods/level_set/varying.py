@@ -2,7 +2,7 @@
 
 Uniform phases would draw every grey shade as a halftone. Here each phase is a free field, which
 starts as the control and keeps its texture. Each outline starts halfway between the values that the
-two phases have nearby.
+two phases have nearby. The constants were set on four measured scans.
 """
 
 from __future__ import annotations
@@ -16,9 +16,8 @@ from napari_edgerefine.imaging import plateaus
 from napari_edgerefine.imaging.edges import edge_widths
 from napari_edgerefine.imaging.filters import local_mean, softened
 from napari_edgerefine.imaging.specks import without_specks
-from napari_edgerefine.progress import Job, portion
-from napari_edgerefine.refinement.methods import tuning
-from napari_edgerefine.refinement.methods.base import Candidate, Task
+from napari_edgerefine.progress import Job
+from napari_edgerefine.refinement.methods.base import Task
 from napari_edgerefine.refinement.methods.level_set import first_functions
 from napari_edgerefine.refinement.methods.level_set.bending import BendingPrior
 from napari_edgerefine.refinement.methods.level_set.linear import MomentumSteps
@@ -34,33 +33,31 @@ REACH = 3.0
 SCARCE = 0.12
 
 
-def sharpen(
-    task: Task, budget: int, smoothness: float, steps: int | None, *, point: bool
-) -> Job[Candidate]:
-    field, best = yield from portion(task.continued(budget, "Finding the phases"), 0.0, 0.6)
+def model_of(
+    task: Task, control: torch.Tensor, smoothness: float, perimeter: float
+) -> tuple[MultiphaseLevelSet, tuple[float, ...]]:
+    """The model, and the feature size of each interface."""
     objective, values = task.objective, task.value_tensor()
-    functions = local_cut(field, task)
-    found = (max(first_functions.feature_size(each, objective.scales), 1.0) for each in functions)
-    sizes = task.feature_sizes or tuple(
-        1 / math.hypot(1 / n, 1 / tuning.LARGEST_SIZE) for n in found
-    )
+    functions = _local_cut(control, task)
+    sizes = task.feature_sizes or first_functions.feature_sizes(functions, objective.scales)
     free = {
-        phase: first_functions.interior(field, functions, phase, value)
+        phase: first_functions.interior(control, functions, phase, value)
         for phase, value in enumerate(values)
     }
     priors = [BendingPrior(size, smoothness, objective.sides) for size in sizes]
     model = MultiphaseLevelSet.under_bending(
-        objective, functions, values, 0 * values, free, 0.0, priors
+        objective, functions, values, 0 * values, free, perimeter, priors
     )
-    del functions, free
-    job = descend(
-        MomentumSteps(model, objective.tv), objective.misfit, steps or STEPS, "Sharpening"
-    )
-    yield from portion(job, 0.6, 1.0)
-    return model.candidate(best, sizes, point=point)
+    return model, sizes
 
 
-def local_cut(field: torch.Tensor, task: Task) -> torch.Tensor:
+def fit_steps(model: MultiphaseLevelSet, steps: int | None, stage: str) -> Job[float]:
+    """The control's total variation holds within the phases, and a step between them is free."""
+    solver = MomentumSteps(model, interior=model.objective.tv)
+    return descend(solver, model.objective.misfit, steps or STEPS, stage)
+
+
+def _local_cut(field: torch.Tensor, task: Task) -> torch.Tensor:
     """Level functions between −1 and 1, from the task's thresholds on."""
     values, sides = task.values, task.objective.sides
     soft = softened(field, [SMOOTHING / side for side in sides])
@@ -87,6 +84,7 @@ def _levelled(
     for step, (low, high) in enumerate(pairwise(nearby)):
         rise = values[step + 1] - values[step]
         share = (soft - low).div_((high - low).clamp_(min=rise / 4))
-        least, most = None if step == 0 else 0, None if step == len(values) - 2 else 1
-        levelled.add_(share if least is most else share.clamp_(least, most), alpha=rise)
+        # Beyond the outer phases it keeps its scatter, by which specks are judged.
+        least, most = 0 if step else -math.inf, 1 if step < len(values) - 2 else math.inf
+        levelled.add_(share.clamp_(least, most), alpha=rise)
     return levelled
