@@ -7,6 +7,7 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.topology.changes import Mark
 from napari_edgerefine.topology.segmentations import Form
+from napari_edgerefine.widgets.model.layers.coordinates import look_at
 from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, Outputs, short_name
 from napari_edgerefine.widgets.topology import marks
 from napari_edgerefine.widgets.topology.review import Review
@@ -19,8 +20,6 @@ _MARK_COLOURS = {
 }
 _NOT_MADE = "#b0b0b090"
 _RING = 13
-# A visit shows at most this many voxels across the canvas.
-_VIEW = 120
 
 
 class ReviewLayers:
@@ -114,17 +113,7 @@ class ReviewLayers:
         return [marks.colour(change) if made else _NOT_MADE for change, made in pairs]
 
     def _visit(self, number: int) -> None:
-        place, viewer = self._review.field, self._viewer
-        [index] = place.expand_points(np.array([self._review.proposal.changes[number].position]))
-        layer = self.outputs.get("changes") or self.result
-        position = layer.data_to_world(index)
-        viewer.dims.set_point(range(-len(position), 0), position)
-        camera, point = viewer.scene.camera, np.array(viewer.dims.point)
-        point[-len(position) :] = position
-        camera.center = tuple(point[list(viewer.dims.displayed)])
-        voxel = np.linalg.norm(
-            np.subtract(layer.data_to_world(index + np.eye(len(index))[-1]), position)
-        )
-        camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (_VIEW * voxel))
+        position = np.array(self._review.proposal.changes[number].position)
+        look_at(self._viewer, position, self._review.field, _RING)
         if (rings := self.outputs.get("rings")) is not None and number < len(rings.data):
             rings.selected_data = {number}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -124,6 +126,10 @@ def example_steps(folder: Path) -> Job[None]:
 
 
 def _input_steps(request: Request) -> Job[Inputs]:
+    if "torch" not in sys.modules:
+        # Linking its libraries holds the window still for a moment, so the cause is on show.
+        yield Progress("loading PyTorch", 0)
+        importlib.import_module("torch")
     yield Progress("reading the layers", 0)
     inputs = request.inputs()
     yield Progress("setting up the physics", 0)

@@ -41,7 +41,7 @@ class Worker:
         self._listeners: _Listeners | None = None
         self._title = ""
         self._gives_way = False
-        self._next_shown = 0.0
+        self._next_shown, self._stage = 0.0, ""
         self._queued: Callable[[], object] | None = None
         self.message = ""
         self.tone: Tone = "plain"
@@ -122,9 +122,9 @@ class Worker:
         if job is None or listeners is None:
             return
         running, now = job.running, time.monotonic()
-        if running and now < self._next_shown:
+        if running and now < self._next_shown and job.stage == self._stage:
             return
-        self._next_shown = now + SHOW_INTERVAL
+        self._next_shown, self._stage = now + SHOW_INTERVAL, job.stage
         while job.fits and listeners.fit is not None:
             listeners.fit(*job.fits.popleft())
         if not running:
