@@ -4,7 +4,7 @@ from scipy import ndimage, special
 from skimage import measure
 
 from napari_edgerefine.measures.amounts import Doubt, amounts_in
-from napari_edgerefine.measures.extent import Extent, sample_outline
+from napari_edgerefine.measures.extent import Extent, sample_outline, without_holder
 from napari_edgerefine.measures.instances import objects_of
 from napari_edgerefine.measures.objects import columns_of, tally
 from napari_edgerefine.measures.surfaces import interfaces
@@ -94,6 +94,19 @@ def test_the_outline_takes_in_pores_and_leaves_out_air_and_dust(ellipsoid):
 
     core[42:47, 60:] = 0
     assert sample_outline(core > 0.5, (1, 1))[44, [60, 75, 85]].tolist() == [True, True, False]
+
+
+def test_a_holder_in_the_corners_is_no_part_of_the_sample_and_a_shell_is():
+    radii = np.hypot(*(np.indices((6, 40, 40))[1:] - 19.5))
+    sample = np.select([radii < 12, radii < 16], [2, 1]).astype(np.uint8)
+    np.testing.assert_array_equal(without_holder(sample), sample > 0)
+    held = sample + (radii > 21).astype(np.uint8)
+    for order in ((0, 1, 2), (1, 2, 0)):
+        np.testing.assert_array_equal(
+            without_holder(held.transpose(order)), (sample > 0).transpose(order)
+        )
+    layers = np.repeat(np.uint8([0, 2, 2, 1]), 10)[:, None].repeat(40, 1)
+    np.testing.assert_array_equal(without_holder(layers), layers > 0)
 
 
 def test_an_interface_lies_on_the_ball(ellipsoid):

@@ -49,7 +49,7 @@ def batch_steps(
     ledger.require_usable()
     rows = []
     for number, (item, source) in enumerate(zip(items, sources, strict=True)):
-        stage = f"{item.name} ({number + 1} of {len(items)})"
+        stage = f"{number + 1} of {len(items)}: {item.name}"
         job = _item_steps(item, source, stage, ledger, saving or Saving())
         row = yield from portion(job, number / len(items), (number + 1) / len(items))
         rows.append(row)

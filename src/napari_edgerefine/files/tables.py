@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.files.formats.text_table import Table, number_in, read_table
+from napari_edgerefine.files.formats.text_table import TextTable, number_in, read_table
 from napari_edgerefine.files.reading import AnyPath, reading
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".tlt", ".rawtlt", ".dat")
@@ -80,7 +80,9 @@ def read_points(path: AnyPath) -> Array:
         return np.stack([table.column(index) for index in columns], axis=1)
 
 
-def _values(table: Table, quantity: str, named: list[int], others: set[int]) -> tuple[str, Array]:
+def _values(
+    table: TextTable, quantity: str, named: list[int], others: set[int]
+) -> tuple[str, Array]:
     """The header and the values of a quantity. The columns `others` hold something else."""
     if len(table.rows) == 1 and len(table.header) < 2:
         ((line, cells),) = table.rows.items()
@@ -103,7 +105,7 @@ def _advice(quantity: str) -> str:
     return f"Keep one, or name one {quantity!r} in a header line."
 
 
-def _named_coordinates(table: Table) -> list[int]:
+def _named_coordinates(table: TextTable) -> list[int]:
     for patterns in _COORDINATES:
         found = [table.columns_named(pattern) for pattern in patterns]
         if twice := next((columns for columns in found if len(columns) > 1), None):
@@ -129,7 +131,7 @@ def _differing_in_the_axis(names: list[str]) -> list[int]:
     return []
 
 
-def _unnamed_coordinates(table: Table) -> list[int]:
+def _unnamed_coordinates(table: TextTable) -> list[int]:
     columns = [
         i for i in range(table.width) if not (table.header and _COUNTER.search(table.name(i)))
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -76,6 +77,26 @@ def grown(mask: Array, *, corners: bool = True) -> Array:
         target[1:] |= source[:-1]
         target[:-1] |= source[1:]
     return wider
+
+
+def without_holder(labels: Array) -> Array:
+    """All phases above the lowest, bar a holder or padding around the sample.
+
+    That is a phase which lines all four corners along some axis, while another fills the middle.
+    """
+    from scipy import ndimage
+
+    solid: Array = labels > 0
+    middle = labels[tuple(slice(size // 4, size - size // 4) for size in labels.shape)]
+    main = 1 + np.bincount(middle.ravel(), minlength=2)[1:].argmax()
+    for plane in combinations(range(labels.ndim), 2):
+        corners = np.moveaxis(labels, plane, (0, 1))[np.ix_((0, -1), (0, -1))].reshape(4, -1)
+        phase = np.bincount(corners.ravel()).argmax()
+        if phase not in (0, main) and (corners == phase).mean(axis=1).min() > 0.5:
+            ids, _ = ndimage.label(labels == phase, np.ones((3,) * labels.ndim))
+            outer = np.moveaxis(ids, plane, (0, 1))[np.ix_((0, -1), (0, -1))]
+            solid &= ~np.isin(ids, outer[outer > 0])
+    return solid
 
 
 def sample_outline(solid: Array, spacing: tuple[float, ...]) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.errors import InputError
-from napari_edgerefine.measures.extent import grown, sample_outline
+from napari_edgerefine.measures.extent import grown, sample_outline, without_holder
 from napari_edgerefine.operators.factored import FactoredOperator
 from napari_edgerefine.problem import Problem
 from napari_edgerefine.refinement.outcome import Outcome
@@ -93,7 +93,7 @@ def within(outcome: Outcome, region: Array | None) -> Outcome:
 def within_sample(outcome: Outcome) -> Outcome:
     """With the numbers bounded by the sample's outline."""
     context = outcome.report.context
-    region = sample_outline(outcome.labels > 0, context.spacing)
+    region = sample_outline(without_holder(outcome.labels), context.spacing)
     if outcome.region is not None:
         region = np.logical_and(region, outcome.region)
     report = replace(outcome.report, context=replace(context, outlined=True))

@@ -1,4 +1,5 @@
 import dask.array as da
+import nibabel
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
@@ -183,6 +184,22 @@ def test_bad_input_gets_a_message_and_no_layers(viewer, dock, wait, tmp_path):
     dock.open_weights(tmp_path / "missing.safetensors")
     assert "cannot be read" in wait(dock.worker)
     assert list(viewer.layers) == [layer]
+
+
+def test_a_nifti_map_is_opened_and_its_repair_saved_in_the_same_place(dock, wait, answer, tmp_path):
+    affine = np.array([[-0.5, 0, 0, 9], [0, 0.5, 0, -4], [0, 0, 0.5, 2], [0, 0, 0, 1]])
+    volume = np.pad(np.stack([faint_bar()] * 4), ((4, 4), (0, 0), (0, 0)))
+    nibabel.save(nibabel.Nifti1Image(volume.T, affine), answer(tmp_path / "map.nii"))
+    dock.picker.open_button.click()
+    dock.repair_button.click()
+    wait(dock.worker)
+    (tmp_path / "mask-changes.csv").write_text("mine")
+    answer(tmp_path / "mask.nii.gz")
+    dock.export_button.click()
+    assert wait(dock.worker).endswith("mask-changes.new.csv")
+    saved = nibabel.load(tmp_path / "mask.nii.gz")
+    np.testing.assert_allclose(saved.affine, affine, atol=1e-6)
+    np.testing.assert_array_equal(saved.get_fdata().T, repair(volume) > 0.5)
 
 
 def test_a_volume_beyond_the_memory_is_refused(viewer, dock):

@@ -25,7 +25,7 @@ _TOTAL = re.compile(
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells below a header, which is empty if the file has none. Rows keep their line number."""
 
     header: list[str]
@@ -54,7 +54,7 @@ class Table:
         return [index for index, name in enumerate(self.header) if pattern.search(name)]
 
 
-def read_table(path: Path, *, single_column: bool) -> Table:
+def read_table(path: Path, *, single_column: bool) -> TextTable:
     if path.stat().st_size > _LARGEST_BYTES:
         raise InputError(
             "The file is too large for a table of angles, times or points. Check the path."
@@ -76,8 +76,8 @@ def read_table(path: Path, *, single_column: bool) -> Table:
         del body[max(body)]
     delimiter = _delimiter(body, titles[-1] if titles else "", single_column)
     rows = {n: _split(line, delimiter) for n, line in body.items()}
-    width = Table([], rows).width
-    return Table(_header(titles, delimiter, width if len(rows) > 1 else 1), rows)
+    width = TextTable([], rows).width
+    return TextTable(_header(titles, delimiter, width if len(rows) > 1 else 1), rows)
 
 
 def _after_preamble(lines: dict[int, str], start: int) -> int:

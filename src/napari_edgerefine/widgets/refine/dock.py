@@ -156,7 +156,7 @@ class RefineDock(QWidget):
         session.too_large.connect(self._offer_tiles)
         session.results.changed.connect(self._results_changed)
         self.canvas.results.arranged.connect(self.result_page.show_panels)
-        self.canvas.results.profiled.connect(self.result_page.profile_plot.draw)
+        self.canvas.results.line.profiled.connect(self.result_page.profile_plot.draw)
         self.destroyed.connect(session.close)
 
     def _attempt(self, action: Callable[[], None]) -> None:

@@ -1,5 +1,6 @@
 """The dock that repairs a segmentation, lets each change be reviewed, and trains weights."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,10 @@ from napari_edgerefine.widgets.common.controls import (
 from napari_edgerefine.widgets.common.dialogs import ask_open, ask_save
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
 from napari_edgerefine.widgets.common.worker_bar import WorkerBar
-from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, layer_kind
+from napari_edgerefine.widgets.model.layers.choice import LayerChoice
+from napari_edgerefine.widgets.model.layers.outputs import TRANSIENT, add_layers, layer_kind
 from napari_edgerefine.widgets.refine.dock import find_dock, open_dock
+from napari_edgerefine.widgets.refine.opening import open_layers
 from napari_edgerefine.widgets.topology.change_list import ChangeList
 from napari_edgerefine.widgets.topology.controls import background_box, legend
 from napari_edgerefine.widgets.topology.marks import DOCK_WIDTH
@@ -40,8 +43,8 @@ class RepairDock(QWidget):
         self._viewer = napari_viewer
         self.session = session = RepairSession(napari_viewer)
         self.worker, self.bar = session.worker, WorkerBar(session.worker)
-        self.picker = LayerPicker(session.source, "A probability map, a mask or labels.")
-        self.image_picker = LayerPicker(
+        self.picker = self._input(session.source, "A probability map, a mask or labels.")
+        self.image_picker = self._input(
             session.image, "The image that was segmented. It decides the doubtful changes."
         )
         self.classes = choice({}, "The axis along which the layer holds one map per class.")
@@ -104,6 +107,14 @@ class RepairDock(QWidget):
             with new_file(path, overwrite=overwrite) as draft:
                 model.save(draft)
             self.worker.say(f"Saved {path}.", "good")
+
+    def _input(self, source: LayerChoice, tooltip: str) -> LayerPicker:
+        return LayerPicker(source, tooltip, browse=partial(self._browse, source))
+
+    def _browse(self, source: LayerChoice) -> None:
+        with self.worker.reporting():
+            if layers := open_layers(self, ask_open(self, "Open a file")):
+                source.offer(add_layers(self._viewer, layers)[-1])
 
     def _lay_out(self) -> None:
         inputs = {"Map": self.picker, "Classes": self.classes, "Background": self.background}

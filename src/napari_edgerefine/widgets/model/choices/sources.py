@@ -24,7 +24,7 @@ NO_DATA = (
 _LAYER_KINDS = {"image": ("image", "labels"), "points": ("points",), "values": ()}
 
 
-class Attached:
+class AttachmentChoice:
     """An array that a physics takes. A layer goes before a table's `values`."""
 
     changed = Signal()
@@ -76,7 +76,7 @@ class Sources:
         self.support, self.region = (
             LayerChoice(layers, ("shapes", "labels"), optional=True) for _ in range(2)
         )
-        self._attached: dict[tuple[str, str], Attached] = {}
+        self._attached: dict[tuple[str, str], AttachmentChoice] = {}
         self._followed = self.data.part
         for choice in self.by_role().values():
             choice.changed.connect(self._edited)
@@ -88,18 +88,18 @@ class Sources:
         return {role: getattr(self, role) for role in roles}
 
     @property
-    def attached(self) -> dict[str, Attached]:
+    def attached(self) -> dict[str, AttachmentChoice]:
         """The arrays that the chosen kind of physics can take."""
         kind = self._physics.kind
         for attachment in kind.attachments:
             if (kind.key, attachment.key) not in self._attached:
-                entry = Attached(self._layers, attachment)
+                entry = AttachmentChoice(self._layers, attachment)
                 entry.changed.connect(self._edited)
                 self._attached[kind.key, attachment.key] = entry
         return {entry.key: self._attached[kind.key, entry.key] for entry in kind.attachments}
 
     @property
-    def in_use(self) -> dict[str, Attached]:
+    def in_use(self) -> dict[str, AttachmentChoice]:
         unused = self._physics.form.unused
         return {key: one for key, one in self.attached.items() if f"attachment:{key}" not in unused}
 

@@ -13,10 +13,10 @@ from napari_edgerefine.widgets.model.layers.outputs import REFINED_FROM
 from napari_edgerefine.widgets.model.layers.placement import Placement
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.refine.canvas.looks import look_of, signed_look
+from napari_edgerefine.widgets.refine.canvas.panels import Panels
 from napari_edgerefine.widgets.refine.canvas.phase_layer import PhaseLayer
 from napari_edgerefine.widgets.refine.canvas.region_preview import RegionPreview
 from napari_edgerefine.widgets.refine.canvas.result_layers import ResultLayers
-from napari_edgerefine.widgets.refine.canvas.scene import Scene
 
 if TYPE_CHECKING:
     from napari_edgerefine.refinement.model_check import ModelCheck
@@ -31,10 +31,10 @@ class Canvas(QObject):
         self._session, self._sources, self._outputs = session, session.sources, session.outputs
         self._topic: Topic = "data"
         self._preview_wanted = False
-        self._scene = Scene(session)
-        self.results = ResultLayers(session, self._scene, self)
+        self._view = Panels(session)
+        self.results = ResultLayers(session, self._view, self)
         self.overlay = PhaseLayer(session)
-        self.preview = RegionPreview(session, actions, self._scene, self)
+        self.preview = RegionPreview(session, actions, self._view, self)
         self.overlay.appeared.connect(self._show_phases)
         self.preview.drawn.connect(self._show_phases)
         actions.start_made.connect(self._show_start)
@@ -59,7 +59,7 @@ class Canvas(QObject):
         if not self._session.has_result:
             self._session.results.set_aid("surface", False)
             self._session.results.set_aid("profile", False)
-        self._scene.show([self._sources.image.layer or self._sources.data.layer], centred=True)
+        self._view.show([self._sources.image.layer or self._sources.data.layer], centred=True)
         self._show_phases()
 
     def draw_support(self) -> None:
@@ -80,7 +80,7 @@ class Canvas(QObject):
             layer = self._session.viewer.add_shapes(name=name, **keywords)
             layer.mode = "add_ellipse"
             choice.set_layer(layer)
-            self._scene.show([self._sources.image.layer, layer])
+            self._view.show([self._sources.image.layer, layer])
             self._session.worker.say(f"Draw one or more shapes {where}.")
 
     def _read_field(self) -> None:
@@ -90,11 +90,11 @@ class Canvas(QObject):
     def _show_phases(self) -> None:
         if self._topic == "phases":
             aids = [self.overlay.layer, *map(self._outputs.get, ("preview", "box"))]
-            self._scene.show([self._sources.image.layer, *aids])
+            self._view.show([self._sources.image.layer, *aids])
 
     def _show_start(self, layer: Any) -> None:
         image = self._sources.data.layer if self._sources.image is self._sources.data else None
-        self._scene.show([image], [layer])
+        self._view.show([image], [layer])
         self._show_phases()
 
     def _show_check(self, check: ModelCheck, placement: Placement) -> None:
@@ -107,4 +107,4 @@ class Canvas(QObject):
                 ("residual", check.residual, signed_look(check.residual)),
             )
         ]
-        self._scene.show([data], *([layer] for layer in layers))
+        self._view.show([data], *([layer] for layer in layers))

@@ -21,7 +21,7 @@ from napari_edgerefine.widgets.model.layers.snapshots import Snapshot
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.model.work import jobs
 from napari_edgerefine.widgets.refine.canvas.looks import look_of
-from napari_edgerefine.widgets.refine.canvas.scene import Scene
+from napari_edgerefine.widgets.refine.canvas.panels import Panels
 
 FIRST_BOX_VOXELS = 96
 PAUSE_MS = 200
@@ -30,9 +30,9 @@ PAUSE_MS = 200
 class RegionPreview(QObject):
     drawn = Signal()
 
-    def __init__(self, session: Session, actions: Actions, scene: Scene, parent: QObject) -> None:
+    def __init__(self, session: Session, actions: Actions, view: Panels, parent: QObject) -> None:
         super().__init__(parent)
-        self._session, self._actions, self._scene = session, actions, scene
+        self._session, self._actions, self._view = session, actions, view
         self._worker, self._outputs = session.worker, session.outputs
         self.active = False
         self._turned = False
@@ -87,7 +87,7 @@ class RegionPreview(QObject):
         signs = ((-1, -1), (-1, 1), (1, 1), (1, -1))
         fractions = [(0.5 + row * down, 0.5 + column * across) for row, column in signs]
         corners = across_view(viewer, grid.placement, grid.shape, fractions)
-        box = self._scene.put_shape("box", "rectangle", corners, grid.placement, "preview box")
+        box = self._view.put_shape("box", "rectangle", corners, grid.placement, "preview box")
         box.mode = "select"
         box.events.data.connect(self.repeat)
         return box

@@ -12,9 +12,6 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.widgets.common.plots import phase_colour
 from napari_edgerefine.widgets.model.layers.coordinates import (
-    Frame,
-    across_view,
-    line_profile,
     look_at,
     seek_interface,
 )
@@ -29,7 +26,8 @@ from napari_edgerefine.widgets.refine.canvas.looks import (
     phase_look,
     signed_look,
 )
-from napari_edgerefine.widgets.refine.canvas.scene import Scene
+from napari_edgerefine.widgets.refine.canvas.panels import Panels
+from napari_edgerefine.widgets.refine.canvas.profile_line import ProfileLine
 
 if TYPE_CHECKING:
     from napari_edgerefine.measures.surfaces import Mesh
@@ -43,14 +41,12 @@ _PANEL_AIDS = ("misfit", "difference", "surface")
 class ResultLayers(QObject):
     #: The titles of the panels, from left to right.
     arranged = Signal(list)
-    #: Per field, distances and values along the line; and their unit.
-    profiled = Signal(dict, object)
 
-    def __init__(self, session: Session, scene: Scene, parent: QObject) -> None:
+    def __init__(self, session: Session, view: Panels, parent: QObject) -> None:
         super().__init__(parent)
-        self._results, self._worker, self._scene = session.results, session.worker, scene
+        self._results, self._worker, self._view = session.results, session.worker, view
         self._viewer, self._outputs = session.viewer, session.outputs
-        self._measuring = session.measuring
+        self._measuring, self.line = session.measuring, ProfileLine(session, view, self)
         self._drawn: Result | None = None
         self._keys: list[str] = []
         self._live = self._showing_surface = False
@@ -60,7 +56,7 @@ class ResultLayers(QObject):
         self._results.changed.connect(self._draw)
         self._results.aids_changed.connect(self._draw_aids)
         self._results.progressed.connect(self._draw_live)
-        self._viewer.dims.events.order.connect(self._turned)
+        self.line.turned.connect(self._draw_aids)
         self._viewer.dims.events.ndisplay.connect(self._dimensions_changed)
 
     def arrange(self) -> None:
@@ -77,7 +73,7 @@ class ResultLayers(QObject):
         start = None if asked else get(_START)
         panels = [[result.origin.layer, labels, start], *([layer] for layer in beside.values())]
         panels[-1].append(get("line"))
-        self._scene.show(*panels)
+        self._view.show(*panels)
         image = result.origin.name if labels is None else f"outlines on {result.origin.name}"
         if start is not None:
             image = f"the threshold, not refined, on {image}"
@@ -197,7 +193,7 @@ class ResultLayers(QObject):
     def _arrange_live(self) -> None:
         if self._live and (origin := self._results.awaited) is not None:
             with self._worker.paused():
-                self._scene.show([origin.layer], [self._outputs.get(_FIELD)])
+                self._view.show([origin.layer], [self._outputs.get(_FIELD)])
 
     def _draw_aids(self) -> None:
         result, aids = self._results.shown, self._results.aids
@@ -208,7 +204,7 @@ class ResultLayers(QObject):
         if result is not None and result.run is not None:
             for aid, key, add in (
                 ("difference", "difference", self._add_difference),
-                ("profile", "line", self._add_line),
+                ("profile", "line", self.line.add),
                 ("surface", "surface", self._find_surface),
             ):
                 if aid in aids and self._outputs.get(key) is None:
@@ -226,34 +222,6 @@ class ResultLayers(QObject):
         assert result.run is not None
         change = result.run.outcome.candidate - result.run.smooth
         self._put(result, "difference", "image", change, "difference", **signed_look(change))
-
-    def _add_line(self, result: Result) -> None:
-        assert result.run is not None
-        shape, placement = result.run.smooth.shape, result.origin.placement
-        ends = across_view(self._viewer, placement, shape, ((0.5, 0.0), (0.5, 1.0)))
-        layer = self._scene.put_shape("line", "line", ends, placement, "profile line")
-        layer.events.set_data.connect(self._measure_line)
-        layer.mode = "direct"
-        self._measure_line()
-
-    def _turned(self) -> None:
-        if self._outputs.get("line") is not None:
-            # napari is still slicing the old line.
-            QTimer.singleShot(0, self._renew_line)
-
-    def _renew_line(self) -> None:
-        self._outputs.drop("line")
-        self._draw_aids()
-
-    def _measure_line(self) -> None:
-        layer, result = self._outputs.get("line"), self._results.shown
-        if layer is None or result is None or result.run is None or not len(layer.data):
-            return
-        run, ends = result.run, Frame.of(layer).to_field(layer.data[-1], result.origin.placement)
-        title = "refined" if result.accepted else "refused"
-        fields = {"smooth": run.smooth, title: run.outcome.candidate}
-        profiles = {name: line_profile(field, ends, run.spacing) for name, field in fields.items()}
-        self.profiled.emit(profiles, run.unit)
 
     def _find_surface(self, result: Result) -> None:
         assert result.run is not None

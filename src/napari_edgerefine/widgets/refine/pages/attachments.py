@@ -8,7 +8,7 @@ from napari_edgerefine.numerals import number
 from napari_edgerefine.widgets.common import dialogs
 from napari_edgerefine.widgets.common.controls import column, narrow, row, small_button
 from napari_edgerefine.widgets.common.layer_picker import LayerPicker
-from napari_edgerefine.widgets.model.choices.sources import Attached
+from napari_edgerefine.widgets.model.choices.sources import AttachmentChoice
 from napari_edgerefine.widgets.model.layers.choice import LayerChoice
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.refine import opening
@@ -28,7 +28,7 @@ class ImageInput(LayerPicker):
 class TableInput(QWidget):
     """One value, or one position, per row of a table. Positions may come from a layer instead."""
 
-    def __init__(self, session: Session, attached: Attached) -> None:
+    def __init__(self, session: Session, attached: AttachmentChoice) -> None:
         super().__init__()
         self._session, self._attached = session, attached
         tooltip = attached.attachment.help

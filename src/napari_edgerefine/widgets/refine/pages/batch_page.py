@@ -53,7 +53,7 @@ class BatchPage(QWidget):
         )
         self.load_button = button("Load settings…", "Fill the dock from saved settings.")
         self.table = self._table()
-        self.hint = text_label("Double-click a row to open its run.")
+        self.hint = text_label()
         inputs = {
             "Files": row(self.files, self.files_button),
             "Settings": row(self.settings, self.clear_button, self.settings_button),
@@ -75,6 +75,7 @@ class BatchPage(QWidget):
         table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         table.cellDoubleClicked.connect(self._choose)
+        table.cellClicked.connect(self._explain)
         return table
 
     def _ask_files(self) -> None:
@@ -84,6 +85,10 @@ class BatchPage(QWidget):
     def _ask_settings(self) -> None:
         if path := dialogs.ask_open(self, "The settings of the batch", "Settings (*.json)"):
             self._batch.set_settings_file(path)
+
+    def _explain(self, line: int) -> None:
+        if self._batch.rows:
+            self.hint.setText(self._batch.rows[line].message)
 
     def _choose(self, line: int) -> None:
         batch = self._batch
@@ -95,6 +100,7 @@ class BatchPage(QWidget):
         self.files.setText(f"{count} file{'s' * (count > 1)}" if count else "")
         self.settings.setText("" if batch.settings_file is None else batch.settings_file.name)
         self.clear_button.setVisible(batch.settings_file is not None)
+        self.hint.setText("Click a row for its verdict, or twice to open its run.")
         self.hint.setVisible(bool(batch.rows))
         lines = [(_cells(one), one.message) for one in batch.rows]
         lines = lines or [((file.name, "", "", ""), str(file)) for file in batch.files]

@@ -14,7 +14,7 @@ BINS = 160
 THRESHOLD_COLOUR = "#e5484d"
 
 
-class Histogram(Plot):
+class HistogramPlot(Plot):
     threshold_dragged = Signal(int, float)
     value_dragged = Signal(int, float)
     released = Signal()

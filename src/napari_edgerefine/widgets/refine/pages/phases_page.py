@@ -20,7 +20,7 @@ from napari_edgerefine.widgets.common.controls import (
 )
 from napari_edgerefine.widgets.common.worker_bar import WorkerBar
 from napari_edgerefine.widgets.model.session import Session
-from napari_edgerefine.widgets.refine.pages.histogram import Histogram
+from napari_edgerefine.widgets.refine.pages.histogram import HistogramPlot
 from napari_edgerefine.widgets.refine.pages.phase_table import PhaseTable
 
 _AUTOMATIC = 1
@@ -37,7 +37,7 @@ class PhasesPage(QWidget):
         super().__init__()
         self._phases = phases = session.phases
         self._outlined = session.general.fields["sample_outline"]
-        self.histogram = Histogram()
+        self.histogram = HistogramPlot()
         self.histogram.threshold_dragged.connect(phases.drag_threshold)
         self.histogram.value_dragged.connect(phases.drag_value)
         self.histogram.released.connect(phases.settle)

@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_edgerefine.widgets.common.controls import Rows, column
 from napari_edgerefine.widgets.common.form_chooser import FormChooser
-from napari_edgerefine.widgets.model.choices.sources import Attached
+from napari_edgerefine.widgets.model.choices.sources import AttachmentChoice
 from napari_edgerefine.widgets.model.session import Session
 from napari_edgerefine.widgets.refine.pages.attachments import ImageInput, TableInput
 
@@ -15,7 +15,7 @@ class PhysicsSection(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._inputs: dict[Attached, Any] = {}
+        self._inputs: dict[AttachmentChoice, Any] = {}
         self.chooser = FormChooser(session.physics, "Physics", "How the data were measured.")
         self._rows = Rows()
         column(self.chooser, parent=self)
@@ -27,7 +27,7 @@ class PhysicsSection(QWidget):
         """The widget of each attachment of the chosen physics."""
         return {key: self._input(one) for key, one in self._session.sources.attached.items()}
 
-    def _input(self, attached: Attached) -> Any:
+    def _input(self, attached: AttachmentChoice) -> Any:
         if attached not in self._inputs:
             attachment = attached.attachment
             if attachment.kind == "image":

@@ -17,7 +17,7 @@ from napari_edgerefine.widgets.model.session import Session
 _FILL = 0.95
 
 
-class Scene:
+class Panels:
     def __init__(self, session: Session) -> None:
         self._session, self.viewer, self.outputs = session, session.viewer, session.outputs
         self._panels: list[list[Any]] = []
