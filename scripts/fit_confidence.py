@@ -9,10 +9,10 @@ from itertools import chain
 import numpy as np
 from scipy import optimize
 
+from napari_edgerefine.measures.extent import grown
 from napari_edgerefine.progress import finish
 from napari_edgerefine.topology.confidence import family, features
 from napari_edgerefine.topology.contrast import contrast_map
-from napari_edgerefine.topology.doubts import around
 from napari_edgerefine.topology.drafts import draft_steps
 from napari_edgerefine.topology.edits import Kind
 from napari_edgerefine.topology.prediction import Networks
@@ -32,7 +32,7 @@ def is_right(edit, label, near):
 def fit(examples):
     networks, rows = {ndim: Networks(ndim, None, "cpu") for ndim in (2, 3)}, defaultdict(list)
     for given, image, label in examples:
-        scale, near = Scale(given.shape, 0, (1,) * given.ndim), around(label)
+        scale, near = Scale(given.shape, 0, (1,) * given.ndim), grown(label)
         seen = contrast_map(image[None], given)
         for contrast in (None,) if seen is None else (None, seen):
             answer = finish(networks[given.ndim].answer_steps(given, contrast))

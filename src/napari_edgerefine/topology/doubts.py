@@ -4,7 +4,6 @@ The limits were chosen on procedural labels.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.metrics.betti import Connectivity, components
@@ -31,12 +30,6 @@ def settled(given: Array, answer: Array, voxel: float = 1.0) -> Array:
     # Tubes that cross in an image do close loops. In a volume, they more often pass each other.
     answer = _mirrored(answer, doubtful_loops(answer, SURE_LOOP, "full"))
     return _mirrored(answer, doubtful_loops(1 - answer, SURE_TUNNEL, "face")) > 0.5
-
-
-def around(mask: Array) -> Array:
-    """The mask and its neighbours."""
-    grown: Array = ndimage.maximum_filter(mask, 3)
-    return grown
 
 
 def _mirrored(answer: Array, where: Array) -> Array:

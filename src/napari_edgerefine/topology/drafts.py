@@ -6,10 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from napari_edgerefine.arrays import Array
+from napari_edgerefine.measures.extent import grown
 from napari_edgerefine.metrics.betti import parts_holding
 from napari_edgerefine.progress import Job, Progress
 from napari_edgerefine.topology.confidence import confidence
-from napari_edgerefine.topology.doubts import SURE_OBJECT, around, settled
+from napari_edgerefine.topology.doubts import SURE_OBJECT, settled
 from napari_edgerefine.topology.edges import moved_edges
 from napari_edgerefine.topology.edits import Edit, Kind, cores, deformed, find_edits, owners
 from napari_edgerefine.topology.labels import Labels
@@ -62,13 +63,13 @@ def draft_steps(
     trust = Trust(given, answer, after, pieces, edits, filled is not None, contrast, labels)
     shares = [1 if not keep_clean or trust.allows(edit) else OFFERED for edit in edits]
     yield Progress(_STAGE, 0.6)
-    goal, rim = moved_edges(given, answer, before & after), around(before) & (given > SURE)
+    goal, rim = moved_edges(given, answer, before & after), grown(before) & (given > SURE)
     if not keep_clean or trust.damaged:
         goal |= after & (answer > _REGROWN) & ~rim
     if filled is not None:
         goal |= after & np.isfinite(filled)
     # What grows towards a core is left to that edit's body, so that refusing it leaves no stub.
-    reserved = around(core) | ndimage.maximum_filter(core, 7) & ~around(before)
+    reserved = grown(core) | ndimage.maximum_filter(core, 7) & ~grown(before)
     base = deformed(before, np.where(reserved, before, goal))
     owner = owners(edits, base, np.where(rim & (after | ~before), goal, after), scale.zoom)
     yield Progress(_STAGE, 0.8)
@@ -100,9 +101,9 @@ def _without_inventions(after: Array, pieces: Pieces, has_image: bool) -> Array:
 
 def _offers(base: Array, flipped: Array, answer: Array) -> list[Edit]:
     """Thin links and removals that the network doubts, clear of the other edits."""
-    mask, taken = base ^ flipped, around(flipped)
+    mask, taken = base ^ flipped, grown(flipped)
     bold = parts_holding(mask | (answer > _BOLD) & ~taken, mask, "full")
     links = cores(mask, bold, answer)
-    sure = (answer > SURE_OBJECT) | taken | around(links)
+    sure = (answer > SURE_OBJECT) | taken | grown(links)
     edits = find_edits(base, links | mask & ~parts_holding(mask, sure, "full"))
     return [edit for edit in edits if edit.kind in (Kind.JOIN, Kind.REMOVAL)]

@@ -10,6 +10,8 @@ from napari_edgerefine.errors import InputError
 
 #: Metadata key under which a result keeps the `FileVoxel` of the image that it lies on.
 FILE_VOXEL = "edgerefine_file_voxel"
+#: Formats that state no voxel size, and would be read whole to find that out.
+_UNCALIBRATED = ("pictures", "matlab", "numpy_files")
 
 
 class FileVoxel(NamedTuple):
@@ -43,8 +45,11 @@ def file_voxel(layer: Any) -> FileVoxel | None:
 
 @lru_cache(maxsize=64)
 def _stated(path: str, changed: int, shape: Shape) -> FileVoxel | None:
+    from napari_edgerefine.files.formats import module_of
     from napari_edgerefine.files.images import read_image
 
+    if module_of(Path(path)) in _UNCALIBRATED:
+        return None
     try:
         image = read_image(path)
     except InputError:
