@@ -147,6 +147,11 @@ def _weak_data(evidence: Evidence, context: Context, failed: frozenset[str]) -> 
             "The image varies gradually, or its texture is as strong as its edges. Keep the "
             + ("labels as drawn." if context.labelled else "image, or the threshold.")
         )
+    if Rule.WIDER in failed:
+        yield Diagnosis(
+            "The blur is wider than was assumed, so this structure is drawn too thick. Give a PSF "
+            "measured on a small bead."
+        )
     if Rule.RESOLVED in failed:
         fitted = context.circumstances.blur_fitted
         yield Diagnosis(

@@ -23,6 +23,7 @@ _FAULTS: dict[str, str] = {
     Rule.PLATEAUS: "one phase holds two distinct grey levels",
     Rule.EDGES: "the outlines are only {value:.2g} times as steep as the image's texture",
     Rule.RESOLVED: "the structure is too fine for its size to be measured under this blur",
+    Rule.WIDER: "a thinner structure under a wider blur explains the image better",
     Rule.MODEL: "the refined field leaves {value:.0%} of the signal unexplained",
     Rule.LOST: "{value:.0%} of the objects and holes were lost, although the data show them",
     Rule.MISPLACED: "the data leave {value:.0%} of the rarer phase in doubt",

@@ -34,6 +34,8 @@ WIDE_BLUR, WIDE_PROMINENCE = 2.5, 4.5
 #: thick. An error in the width changes its thickness by 12 (width / thickness)² times as much: by
 #: 20 % for the 5 % to which a given blur is known, and for the 10 % of a fitted one.
 RESOLVED, WELL_RESOLVED = 0.61, 0.77
+#: A wider blur matters if it shrinks the rarer phase by this share, and lowers χ² by this much.
+SHRINKAGE, WIDER_GAIN = 0.025, 16.0
 #: Over the contrast: how far the image may lie from a fixed value, and how far two grey levels of
 #: one phase from each other.
 VALUE_ERROR, MERGED_STEP = 0.1, 0.56
@@ -81,6 +83,8 @@ def run_checks(
     checks += _model_checks(evidence, circumstances)
     if evidence.outlines is not None:
         checks += _image_checks(evidence.outlines, circumstances)
+    if (rival := evidence.rival) is not None and rival.shrinkage > SHRINKAGE:
+        checks.append(checked(Rule.WIDER, rival.gain, WIDER_GAIN))
     if circumstances.scanned:
         checks += _scan_checks(evidence, circumstances)
     if (held := evidence.held_out) is not None:

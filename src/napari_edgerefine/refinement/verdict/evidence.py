@@ -180,6 +180,19 @@ class Outlines(Sums):
 
 
 @dataclass(frozen=True)
+class Rival(Sums):
+    """The χ² that a wider blur gains, and the rarer phase's volume before and under it."""
+
+    gain: float
+    volume: float
+    rival_volume: float
+
+    @property
+    def shrinkage(self) -> float:
+        return 1 - self.rival_volume / max(self.volume, 1.0)
+
+
+@dataclass(frozen=True)
 class Evidence(Sums):
     """`unsharpened` and `flat` are whitened misfits.
 
@@ -199,6 +212,7 @@ class Evidence(Sums):
     zones: Zones | None = None
     outlines: Outlines | None = None
     centring: Centring | None = None
+    rival: Rival | None = None
 
     @property
     def thickness(self) -> float:

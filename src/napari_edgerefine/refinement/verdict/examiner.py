@@ -27,7 +27,8 @@ from napari_edgerefine.refinement.verdict.held_out import Trial, prepare_trial
 from napari_edgerefine.refinement.verdict.misfit_map import MisfitMap, borders
 from napari_edgerefine.refinement.verdict.outlines import crisp, measure_outlines
 from napari_edgerefine.refinement.verdict.pieces import count_pieces
-from napari_edgerefine.refinement.verdict.rules import Circumstances
+from napari_edgerefine.refinement.verdict.rival import may_be_thinner, rival_steps
+from napari_edgerefine.refinement.verdict.rules import Circumstances, objections
 
 #: The part of the field, and the part of the data, that the evidence is taken on.
 Core: TypeAlias = tuple[tuple[slice, ...], tuple[slice, ...]]
@@ -65,12 +66,19 @@ class Examiner:
         else:
             control = task.sketch.estimate
         findings = self._findings(candidate, control, soft=method.hides_false_prior)
-        if isinstance(method, Continue) or not acceptance.held_out or task.sketch is not None:
+        if isinstance(method, Continue) or not acceptance.held_out:
             return findings
         checks = run_checks(findings.evidence, circumstances, acceptance)
+        if may_be_thinner(findings.evidence, circumstances) and not objections(checks):
+            job_of_rival = rival_steps(self.setup.problem, len(candidate.values))
+            rival = yield from portion(job_of_rival, 0.45, 0.6)
+            findings = replace(findings, evidence=replace(findings.evidence, rival=rival))
+            checks = run_checks(findings.evidence, circumstances, acceptance)
+        if task.sketch is not None:
+            return findings
         suspect = method.hides_false_prior or task.objective.misfit.is_patterned(candidate.field)
         if acceptance.always_hold_out or in_doubt(checks, suspect=suspect):
-            held_out = yield from portion(self._hold_out(method), 0.45, 1.0)
+            held_out = yield from portion(self._hold_out(method), 0.6, 1.0)
             findings = replace(findings, evidence=replace(findings.evidence, held_out=held_out))
         return findings
 

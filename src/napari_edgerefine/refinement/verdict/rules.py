@@ -22,6 +22,7 @@ class Rule(StrEnum):
     PLATEAUS = "Grey levels merged"
     EDGES = "Edges above texture"
     RESOLVED = "Size against blur"
+    WIDER = "Gain by a wider blur"
     VALUES = "Fixed values"
     DIRECTIONS = "Directions seen"
     MISPLACED = "Volume in doubt"
