@@ -78,11 +78,23 @@ def test_a_win_must_be_large_and_between_fits_that_explain_the_data():
     assert {Rule.FIT, Rule.MODEL} <= set(faults(**hopeless, advantage=9, win=7))
 
 
-def test_no_win_excuses_a_lost_object_an_empty_phase_or_a_short_arc():
+def test_no_win_excuses_a_lost_object_or_an_empty_phase():
     assert faults(advantage=9, lost=1) == [Rule.LOST]
     assert faults(advantage=9, above=0) == [Rule.EMPTY]
-    assert faults(advantage=9, run={"scanned": True, "directions": 40 / 180}) == [Rule.DIRECTIONS]
+
+
+def test_a_short_arc_needs_a_held_out_win_and_a_fit_to_the_noise():
+    arc = {"scanned": True, "directions": 40 / 180}
+    assert faults(advantage=9, run=arc) == []
+    assert faults(advantage=1, run=arc) == [Rule.DIRECTIONS]
+    assert faults(advantage=9, refined=1.3, run=arc) == [Rule.DIRECTIONS]
     assert faults(run={"scanned": True, "directions": 60 / 180}) == []
+
+
+def test_free_phases_must_explain_more_of_the_signal():
+    misfit = {"smooth": 3, "control": 3, "refined": 3, "flat": 24}
+    assert faults(**misfit) == []
+    assert faults(**misfit, run={"free": (0, 1)}) == [Rule.MODEL]
 
 
 def test_a_tie_keeps_only_a_fit_that_is_far_better_than_the_start():

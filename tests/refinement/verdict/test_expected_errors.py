@@ -42,6 +42,13 @@ def test_walls_are_measured_only_if_thicker_than_the_blur(sigma, accepted):
     assert accepted or "higher resolution" in report.advice[0]
 
 
+def test_walls_that_too_narrow_a_blur_has_doubled_are_refused():
+    problem, scene, _ = make_case("wrong PSF width", 4008)
+    outcome = refine(problem, reconstruct(problem))
+    assert outcome.shares[1].sum() > 1.5 * scene.truth.sum()
+    assert failed(outcome.report) == {Rule.WIDER}
+
+
 def test_a_wrong_centre_is_measured_and_refuses_only_fine_structure():
     coarse, fine = scanned("polygons", 1.0, size=20), scanned("walls", 1.0)
     assert coarse.evidence.centring.offset == pytest.approx(1.0, abs=0.3)

@@ -119,7 +119,7 @@ def _wrong_phases(
         yield _other_count(f"The start shows {shown} distinct grey levels", shown, context)
     if count > 2 and failed & {Rule.EMPTY, Rule.DISTINCT, Rule.ORDER}:
         yield _other_count(f"The data do not hold {count} distinct phases", count - 1, context)
-    if 0 < shown < count and failed & {Rule.BAND, Rule.EDGES, Rule.RESOLVED}:
+    if 0 < shown < count and failed & {Rule.BAND, Rule.RESOLVED}:
         yield _other_count(f"The start shows only {shown} distinct grey levels", shown, context)
 
 

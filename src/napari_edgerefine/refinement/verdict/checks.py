@@ -39,6 +39,8 @@ SHRINKAGE, WIDER_GAIN = 0.025, 16.0
 #: Over the contrast: how far the image may lie from a fixed value, and how far two grey levels of
 #: one phase from each other.
 VALUE_ERROR, MERGED_STEP = 0.1, 0.56
+#: Free phases fit as well as the control under any physics, so they may leave less of the signal.
+UNEXPLAINED_IF_FREE = 0.05
 #: How many times the misfit inside one phase may exceed that anywhere else.
 UNEVEN = 4.2
 #: The share of the pieces that may be lost, and the number of new ones per piece of the start.
@@ -49,7 +51,7 @@ DIRECTIONS, SHORT_ARC = 0.275, 0.44
 MISPLACED = 0.2
 #: In voxels: the error of an outline, per voxel of the centre's offset and per root of the jitter.
 #: It is a root since the priors pool the more faces, the more those scatter, and most on a surface.
-OFF_CENTRE, POOLED = 0.85, {2: 1.7, 3: 1.2}
+OFF_CENTRE, POOLED = 1.0, {2: 1.7, 3: 1.2}
 #: The share of given labels, by volume, that may find no support in the data.
 UNSUPPORTED = 0.25
 #: Over their radius: by how much all labels together may lie to one side of their objects.
@@ -124,7 +126,8 @@ def _object_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator
 def _model_checks(evidence: Evidence, circumstances: Circumstances) -> Iterator[Check]:
     values = circumstances.values
     if evidence.flat is not None:
-        yield checked(Rule.MODEL, evidence.unexplained(PLAUSIBLE_CHI), UNEXPLAINED)
+        most = UNEXPLAINED_IF_FREE if len(circumstances.free) == len(values) else UNEXPLAINED
+        yield checked(Rule.MODEL, evidence.unexplained(PLAUSIBLE_CHI), most)
     if evidence.zones is not None:
         levels = evidence.zones.levels
         worst = max(range(len(values)), key=lambda n: levels[n] * (n not in circumstances.free))

@@ -77,7 +77,7 @@ class Examiner:
         if task.sketch is not None:
             return findings
         suspect = method.hides_false_prior or task.objective.misfit.is_patterned(candidate.field)
-        if acceptance.always_hold_out or in_doubt(checks, suspect=suspect):
+        if acceptance.always_hold_out or in_doubt(findings.evidence, checks, suspect=suspect):
             held_out = yield from portion(self._hold_out(method), 0.6, 1.0)
             findings = replace(findings, evidence=replace(findings.evidence, held_out=held_out))
         return findings

@@ -20,18 +20,18 @@ PLAUSIBLE_CHI, UNEXPLAINED = 2.0, 0.1
 #: Shares of the signal that are too slight to move an edge: in any data, and in data that show the
 #: edges plainly. Those are images of this prominence, and scans that see this share of directions.
 SLIGHT, SLIGHT_IF_PLAIN, OBVIOUS, DENSE = 0.01, 0.04, 25.0, 0.97
-#: A phase is one too many only if the others fit within this χ.
-SPARE_CHI = 1.1
+#: Only a model that fits within this χ can vouch for what the data do not show directly.
+EXACT_CHI = 1.1
 
 _OF_FIT = frozenset({Rule.FIT, Rule.COST, Rule.NOISE})
 #: What held-out data can make up for.
 _EXCUSABLE = _OF_FIT | {Rule.BAND, Rule.GAINED}
 
 
-def in_doubt(checks: tuple[Check, ...], *, suspect: bool) -> bool:
+def in_doubt(evidence: Evidence, checks: tuple[Check, ...], *, suspect: bool) -> bool:
     """Whether held-out data could change the verdict. A pass needs to be `suspect`."""
     if failed := {check.name for check in objections(checks)}:
-        return failed <= _EXCUSABLE
+        return failed <= _winnable(evidence)
     return suspect and all(check.excuse != Excuse.SLIGHT for check in checks)
 
 
@@ -55,6 +55,11 @@ def least_advantage(evidence: Evidence, held: HeldOut) -> float:
     return 0.0 if large and _gain(evidence) <= FAR_BETTER else -CLEAR
 
 
+def _winnable(evidence: Evidence) -> frozenset[Rule]:
+    """A short arc's hidden views are those at its ends, so predicting them tests the guess."""
+    return _EXCUSABLE | {Rule.DIRECTIONS} if evidence.refined.chi <= EXACT_CHI else _EXCUSABLE
+
+
 def _gain(evidence: Evidence) -> float:
     return evidence.smooth.chi / max(evidence.refined.chi, 1e-9)
 
@@ -70,7 +75,7 @@ def _by_held_out_data(evidence: Evidence) -> dict[str, str]:
     if held is None or evidence.unexplained(PLAUSIBLE_CHI) > UNEXPLAINED:
         return {}
     if held.advantage > CLEAR and held.control_chi > LARGE_WIN * held.refined_chi:
-        return dict.fromkeys(_EXCUSABLE, Excuse.WIN.value)
+        return dict.fromkeys(_winnable(evidence), Excuse.WIN.value)
     if held.advantage < -CLEAR or held.refined_chi > TIE * held.control_chi or gain <= 1:
         return {}
     # A start that fits worse is no witness for where the interfaces lie.
@@ -83,5 +88,5 @@ def _has_spare_phase(evidence: Evidence, circumstances: Circumstances) -> bool:
     return (
         2 <= len(circumstances.plateaus) == len(volumes) - volumes.count(0) < len(volumes)
         and volumes[0] > 0
-        and evidence.refined.chi <= SPARE_CHI
+        and evidence.refined.chi <= EXACT_CHI
     )

@@ -16,10 +16,14 @@ from napari_edgerefine.fitting.grids import VOXEL_RAMP, neighbours, slope, smoot
 from napari_edgerefine.imaging.filters import local_maximum, softened
 from napari_edgerefine.refinement.calibration.setup import Setup
 from napari_edgerefine.refinement.methods.base import Candidate
+from napari_edgerefine.refinement.verdict.checks import PROMINENCE
 from napari_edgerefine.refinement.verdict.evidence import Outlines
 
 #: Slopes are taken over this share of the blur's width, and over so many voxels at least.
 SCALE, LEAST_SCALE = 0.5, 0.7
+#: A grain that is finer than this share of the features' size moves no outline. Where edges do not
+#: stand out, their slopes are taken again over that much.
+GRAIN = 0.25
 #: In widths of the blur: a thin phase's middle lies this close to each of its voxels.
 PEAK_REACH = 1.5
 #: Over the contrast: the blurred drawing is this close to a phase's value in its interior.
@@ -30,17 +34,36 @@ def measure_outlines(
     setup: Setup, candidate: Candidate, residual: torch.Tensor, rim: torch.Tensor, core: Region
 ) -> Outlines | None:
     """None unless the data are a blurred image of the field."""
-    spread, misfit = setup.problem.operator.point_spread(), setup.task.objective.misfit
+    spread, sides = setup.problem.operator.point_spread(), setup.task.objective.sides
     if spread is None or spread.widths is None:
         return None
+    fine = [max(SCALE * width, LEAST_SCALE) for width in spread.widths]
+    outlines = _at_scales(setup, candidate, residual, rim, core, spread.widths, fine)
+    grain = GRAIN * min(candidate.feature_sizes, default=0.0)
+    coarse = [max(scale, grain / side) for scale, side in zip(fine, sides, strict=True)]
+    if setup.task.sketch is None or outlines.prominence >= PROMINENCE or coarse == fine:
+        return outlines
+    second = _at_scales(setup, candidate, residual, rim, core, spread.widths, coarse)
+    return max(outlines, second, key=lambda each: each.prominence)
+
+
+def _at_scales(
+    setup: Setup,
+    candidate: Candidate,
+    residual: torch.Tensor,
+    rim: torch.Tensor,
+    core: Region,
+    widths: Sequence[float],
+    scales: list[float],
+) -> Outlines:
+    misfit = setup.task.objective.misfit
     measured = (misfit.noise.weight > 0).expand_as(residual)
-    thin, peaks = _peaks(candidate, spread.widths, measured, core)
+    thin, peaks = _peaks(candidate, widths, measured, core)
     predicted, left = misfit.data - residual, residual * measured
     interiors = [
         _summed(left, (predicted - value).abs_().lt(_INTERIOR) & measured, core)
         for value in candidate.values.tolist()
     ]
-    scales = [max(SCALE * width, LEAST_SCALE) for width in spread.widths]
     image, sketch = predicted + left, setup.task.sketch
     gain = image.new_ones(()) if sketch is None else sketch.shading.gain
     white = _white_variance(left.mul_(gain)[core]) * _passed(scales, image.device)

@@ -19,6 +19,7 @@ from napari_edgerefine.refinement.calibration.setup import set_up
 from napari_edgerefine.refinement.methods.level_set.method import LevelSet
 from napari_edgerefine.refinement.verdict.acceptance import Acceptance
 from napari_edgerefine.refinement.verdict.evidence import Evidence, Rival
+from napari_edgerefine.refinement.verdict.excuses import EXACT_CHI
 from napari_edgerefine.refinement.verdict.rules import Circumstances
 
 STAGE = "Trying a wider blur"
@@ -28,8 +29,6 @@ THICKEST = 6.5
 RIDGE = 1.4
 #: Of a textured image, a control that leaves less than this χ shows that the texture is real.
 NOISY = 0.9
-#: The rival counts only if it explains the image within this χ.
-FITTING = 1.1
 
 
 def may_be_thinner(evidence: Evidence, circumstances: Circumstances) -> bool:
@@ -54,7 +53,7 @@ def rival_steps(problem: Problem, phases: int) -> Job[Rival | None]:
         )
     except InputError:  # That part lacks a phase.
         return None
-    if not 0 < rival_chi <= FITTING:
+    if not 0 < rival_chi <= EXACT_CHI:
         return None
     return Rival(2 * count * math.log(chi / rival_chi), size, rival_size)
 
