@@ -79,9 +79,10 @@ def run_checks(
         checks.append(checked(Rule.ALIGNED, circumstances.displacement, DISPLACED))
     if not acceptance.held_out:
         return tuple(checks)
-    excess = noise_excess(count, acceptance, noise_given=given)
     checks += _object_checks(evidence, circumstances)
-    checks.append(checked(Rule.NOISE, chi, floor * (1 + excess)))
+    if not circumstances.textured:  # Texture is fitted near the edges, and differs elsewhere.
+        excess = noise_excess(count, acceptance, noise_given=given)
+        checks.append(checked(Rule.NOISE, chi, floor * (1 + excess)))
     checks += _model_checks(evidence, circumstances)
     if evidence.outlines is not None:
         checks += _image_checks(evidence.outlines, circumstances)

@@ -21,8 +21,8 @@ from napari_edgerefine.refinement.verdict.evidence import Outlines
 
 #: Slopes are taken over this share of the blur's width, and over so many voxels at least.
 SCALE, LEAST_SCALE = 0.5, 0.7
-#: A grain that is finer than this share of the features' size moves no outline. Where edges do not
-#: stand out, their slopes are taken again over that much.
+#: A grain that is finer than this share of the features' size moves no outline. Where edges
+#: nearly stand out, their slopes are taken again over that much.
 GRAIN = 0.25
 #: In widths of the blur: a thin phase's middle lies this close to each of its voxels.
 PEAK_REACH = 1.5
@@ -41,7 +41,8 @@ def measure_outlines(
     outlines = _at_scales(setup, candidate, residual, rim, core, spread.widths, fine)
     grain = GRAIN * min(candidate.feature_sizes, default=0.0)
     coarse = [max(scale, grain / side) for scale, side in zip(fine, sides, strict=True)]
-    if setup.task.sketch is None or outlines.prominence >= PROMINENCE or coarse == fine:
+    nearly = PROMINENCE / 2 < outlines.prominence < PROMINENCE
+    if setup.task.sketch is None or not nearly or coarse == fine:
         return outlines
     second = _at_scales(setup, candidate, residual, rim, core, spread.widths, coarse)
     return max(outlines, second, key=lambda each: each.prominence)
