@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import ndimage, signal
 
 from napari_edgerefine import Acceptance, LevelSet, Problem, reconstruct, refine
 from napari_edgerefine.metrics import dice
+from napari_edgerefine.metrics.betti import betti
 from napari_edgerefine.operators import Blur
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.physics import Setting
@@ -21,8 +22,8 @@ def setting(data):
     return Setting(data, spacing=(0.3, 0.2, 0.2), unit="µm")
 
 
-def problem(offset):
-    light = replace(FORM, boundary="zero").build(setting(CELL))(CELL)
+def problem(offset, cell=CELL):
+    light = replace(FORM, boundary="zero").build(setting(CELL))(cell)
     data = np.random.default_rng(0).poisson(5000 * light / light.max()) + offset
     return Problem(data, FORM.build(setting(data)))
 
@@ -33,6 +34,15 @@ def test_a_cell_keeps_its_volume_with_or_without_a_camera_offset(offset):
     outcome = refine(stack, reconstruct(stack))
     assert dice(outcome.labels > 0, CELL) > 0.95
     assert outcome.accepted
+
+
+def test_texture_opens_no_holes_in_a_cell():
+    grain = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=CELL.shape), (1.2, 2, 2))
+    stack = problem(700, CELL * np.exp(0.3 * grain / grain.std()))
+    outcome = refine(stack, reconstruct(stack), acceptance=Acceptance(held_out=False))
+    assert "not uniform" in " ".join(outcome.report.notes)
+    assert betti(outcome.labels) == (1, 0, 0)
+    assert dice(outcome.labels > 0, CELL) > 0.92
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,8 @@ def _context(setup: Setup, method: Method, calibration: Calibration) -> Context:
     problem, phases, options = setup.problem, range(len(calibration.values)), method.chosen()
     roles: tuple[str, ...] = tuple(map(method.mode, phases))
     if setup.task.varying and method.takes_sketch:
-        roles, options["free_phases"] = ("free",) * len(phases), list(phases)
+        options["free_phases"] = list(setup.task.freed)
+        roles = tuple("free" if n in setup.task.freed else role for n, role in enumerate(roles))
     return Context(
         method.title,
         problem.operator.name,

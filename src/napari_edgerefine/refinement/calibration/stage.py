@@ -15,6 +15,7 @@ from napari_edgerefine.problem import Problem
 from napari_edgerefine.progress import Job, Progress
 from napari_edgerefine.refinement.calibration import sides, uniformity
 from napari_edgerefine.refinement.calibration.arguments import Arguments
+from napari_edgerefine.refinement.calibration.hazy import hazy_setup
 from napari_edgerefine.refinement.calibration.image import image_setup_steps
 from napari_edgerefine.refinement.calibration.inspection import inspect
 from napari_edgerefine.refinement.calibration.record import Calibration
@@ -62,8 +63,9 @@ def calibrate_steps(
         given = replace(
             given, problem=found.problem, saturated=found.flaws.saturated, region=found.region
         )
-    # Haze hides whole directions, which only a fit within bounds can fill in.
-    if spread is not None and not spread.hazy and (known is None or known.appearance is not None):
+    if spread is not None and spread.hazy:
+        setup = hazy_setup(given)
+    elif spread is not None and (known is None or known.appearance is not None):
         setup = yield from image_setup_steps(given)
     elif given.counts_phases and isinstance(problem.operator, FactoredOperator):
         setup = replace(given, levels=(yield from sides.levels_steps(given))).set_up()

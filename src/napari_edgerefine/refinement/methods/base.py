@@ -40,6 +40,12 @@ class Task:
     #: True for a scan whose views show that its phases are not uniform.
     varying: bool = False
 
+    @property
+    def freed(self) -> tuple[int, ...]:
+        """The phases that vary if any does. Behind an image's objects there is no light to vary."""
+        first = self.objective.misfit.operator.point_spread() is not None
+        return tuple(range(first, len(self.values)))
+
     def value_tensor(self) -> torch.Tensor:
         return self.smooth.new_tensor(self.values)
 
