@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from functools import cached_property, reduce
 
-from napari_edgerefine.arrays import Shape, is_smooth
+from napari_edgerefine.arrays import Shape
 from napari_edgerefine.buffers import empty, room
 from napari_edgerefine.deferred import torch
 
-#: From this many kept modes on, a CPU's FFT beats the dense product: at a handy length, or any.
-_FFT_MODES, _AWKWARD_FFT_MODES = 90, 400
+#: From this many kept modes on, a CPU's FFT beats the dense product. A length's largest prime
+#: factor adds two modes for each unit, up to the second number.
+_FFT_MODES, _AWKWARD_FFT_MODES = 80, 400
 #: Voxels that repay a thread of the FFT.
 _PER_THREAD = 2**20
 
@@ -56,7 +57,7 @@ class _Axis:
 
     def __init__(self, size: int, kept: int, device: torch.device) -> None:
         self._size, self._kept, self._device = size, kept, device
-        fewest = _FFT_MODES if is_smooth(size) else _AWKWARD_FFT_MODES
+        fewest = min(_FFT_MODES + 2 * _largest_factor(size), _AWKWARD_FFT_MODES)
         self._fast = device.type == "cpu" and kept >= fewest
 
     def analyse(self, values: torch.Tensor, axis: int, *, overwrite: bool) -> torch.Tensor:
@@ -90,6 +91,11 @@ def _transformed(values: torch.Tensor, axis: int, kind: int) -> torch.Tensor:
 
     workers = min(torch.get_num_threads(), values.numel() // _PER_THREAD + 1)
     return torch.from_numpy(fft.dct(values.numpy(), kind, None, axis, "ortho", True, workers))
+
+
+def _largest_factor(size: int) -> int:
+    smallest = next((n for n in range(2, math.isqrt(size) + 1) if size % n == 0), size)
+    return size if smallest == size else _largest_factor(size // smallest)
 
 
 def _wavenumbers(size: int, kept: int) -> torch.Tensor:

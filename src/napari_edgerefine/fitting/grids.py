@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from napari_edgerefine.arrays import Shape
@@ -66,12 +68,18 @@ def enlarge(field: torch.Tensor, factors: Shape, shape: Shape) -> torch.Tensor:
 
 def smoothed(values: torch.Tensor, passes: int) -> torch.Tensor:
     """A binomial filter with a variance of half a squared voxel per pass."""
-    values = values.clone()
-    for axis in list(range(values.ndim)) * passes:
-        before, after = neighbours(values, axis)
-        change = differences(before, after)
-        before.add_(change, alpha=0.25)
-        after.sub_(change, alpha=0.25)
+    return diffuse(values.clone(), (passes / 2,) * values.ndim)
+
+
+def diffuse(values: torch.Tensor, variances: Sequence[float]) -> torch.Tensor:
+    """Spread the values by a variance per axis, in squared voxels. Works in place."""
+    for axis, variance in enumerate(variances):
+        while variance > 0.01 and values.shape[axis] > 1:
+            before, after = neighbours(values, axis)
+            change, rate = differences(before, after), min(variance, 0.5) / 2
+            before.add_(change, alpha=rate)
+            after.sub_(change, alpha=rate)
+            variance -= 0.5
     return values
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.fitting.grids import block_sums, neighbours
+from napari_edgerefine.fitting.grids import block_sums, diffuse
 
 #: Statistics of a field are taken from about this many of its voxels.
 SAMPLE = 40_000
@@ -58,10 +58,7 @@ def binned(values: torch.Tensor, factors: Shape) -> torch.Tensor:
     original = values
     for axis, (size, factor) in enumerate(zip(values.shape, factors, strict=True)):
         if size % factor:
-            bounds = torch.linspace(0, size, -(-size // factor) + 1, device=values.device)
-            below = (bounds[:, None] - torch.arange(size, device=values.device)).clamp_(0, 1)
-            means = below.diff(dim=0) * ((len(bounds) - 1) / size)
-            values = torch.tensordot(means.to(values), values, ([1], [axis])).movedim(0, axis)
+            values = _unevenly_binned(values, axis, -(-size // factor))
         else:
             own = tuple(factor if other == axis else 1 for other in range(values.ndim))
             values = block_sums(values, own) / factor if factor > 1 else values
@@ -70,6 +67,19 @@ def binned(values: torch.Tensor, factors: Shape) -> torch.Tensor:
         if values is original
         else values.contiguous()
     )
+
+
+def _unevenly_binned(values: torch.Tensor, axis: int, bins: int) -> torch.Tensor:
+    """Means over bins of one length that end within voxels."""
+    size = values.shape[axis]
+    bounds = torch.linspace(0, size, bins + 1, device=values.device)
+    places = bounds[:-1].long() + torch.arange(size // bins + 2, device=values.device)[:, None]
+    shares = (
+        ((bounds[1:] - places).clamp_(0, 1) - (bounds[:-1] - places).clamp_(0, 1)) * bins / size
+    )
+    shares = shares.to(values).view(*shares.shape, *(1,) * (values.ndim - axis - 1))
+    members = values.index_select(axis, places.clamp_(max=size - 1).flatten())
+    return torch.unflatten(members, axis, places.shape).mul_(shares).sum(axis)
 
 
 def restored(coarse: torch.Tensor, shape: Shape) -> torch.Tensor:
@@ -99,13 +109,9 @@ def _coarsely_softened(values: torch.Tensor, widths: Sequence[float]) -> torch.T
         for width, size in zip(widths, values.shape, strict=True)
     )
     values = binned(values, factors)
-    for axis, (width, factor) in enumerate(zip(widths, factors, strict=True)):
-        # Block means and interpolation have spread the values by a quarter of a squared block.
-        variance = min(width / factor, values.shape[axis]) ** 2 - 0.25 * (factor > 1)
-        while variance > 0.01 and values.shape[axis] > 1:
-            before, after = neighbours(values, axis)
-            change, rate = after - before, min(variance, 0.5) / 2
-            before.add_(change, alpha=rate)
-            after.sub_(change, alpha=rate)
-            variance -= 0.5
-    return values
+    # Block means and interpolation have spread the values by a quarter of a squared block.
+    variances = [
+        min(width / factor, size) ** 2 - 0.25 * (factor > 1)
+        for width, factor, size in zip(widths, factors, values.shape, strict=True)
+    ]
+    return diffuse(values, variances)

@@ -11,7 +11,7 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.imaging.spectra import Spectra
-from napari_edgerefine.operators.blur.psf import bell
+from napari_edgerefine.operators.blur.psf import bell, gaussian
 from napari_edgerefine.operators.blur.psf import widths as psf_widths
 
 #: In voxels. A sampled Gaussian narrower than this is as good as no blur.
@@ -23,11 +23,6 @@ _BANDS = 20
 _ISOTROPY, _ALIKE = 1e-3, 0.07
 #: A PSF that is further off than this has the wrong shape too.
 _MOST_STRETCH = 2.5
-
-
-def gaussian_psf(widths: Sequence[float]) -> Array:
-    psf: Array = reduce(np.multiply.outer, [bell(width) / bell(width).sum() for width in widths])
-    return psf
 
 
 class BlurFamily:
@@ -51,7 +46,7 @@ class BlurFamily:
     def transfer(self, widths: Sequence[float]) -> torch.Tensor:
         """The gain of each mode."""
         if self._psf is None:
-            return self._spectra.transfer(gaussian_psf(widths))
+            return self._spectra.transfer(gaussian(widths))
         return self._spectra.transfer(self._psf, (widths / self._own).tolist())
 
     def fit(

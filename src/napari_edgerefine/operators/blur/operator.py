@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from functools import reduce
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -110,7 +109,7 @@ class Blur(ExplicitOperator):
                 f"A width of {sigma} is {sigmas.max():.4g} voxels, more than the whole image. "
                 "Give it in the unit of the voxel size."
             )
-        blur = cls(sizes, _gaussian(sigmas), boundary, spacing=spacing, repair=False)
+        blur = cls(sizes, kernels.gaussian(sigmas), boundary, spacing=spacing, repair=False)
         blur.notes, blur._sigmas = (), tuple(sigmas.tolist())
         return blur
 
@@ -123,7 +122,7 @@ class Blur(ExplicitOperator):
         if sigmas is None or (sigmas == self.parameters()["sigma"] and not self._guessed):
             return self
         if self._is_gaussian():
-            kernel, steps = _gaussian(np.array(sigmas)), [1.0] * len(sigmas)
+            kernel, steps = kernels.gaussian(sigmas), [1.0] * len(sigmas)
         else:
             pairs = zip(self.parameters()["sigma"], sigmas, strict=True)
             kernel, steps = self.psf, [own / new if own and new else 1.0 for own, new in pairs]
@@ -215,11 +214,6 @@ class Blur(ExplicitOperator):
 
     def shape_advice(self, found: Shape) -> str:
         return "A blurred image has the shape of the field; pick one frame and one channel."
-
-
-def _gaussian(sigmas: Array) -> Array:
-    kernels.check_size(8 * sigmas + 1)
-    return reduce(np.multiply.outer, [kernels.bell(width) for width in sigmas])
 
 
 def _steps(spacing: tuple[float, ...], psf_spacing: float | Sequence[float] | None) -> list[float]:

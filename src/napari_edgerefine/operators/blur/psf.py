@@ -1,6 +1,7 @@
 """From a PSF as users bring it to a kernel: odd-sized, centred, and of unit sum."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,6 +70,13 @@ def bell(sigma: float) -> Array:
     reach = int(4 * sigma + 0.5)
     taps: Array = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1)) ** 2)
     return taps
+
+
+def gaussian(sigmas: Sequence[float] | Array) -> Array:
+    """With a sum of one."""
+    check_size(8 * np.asarray(sigmas) + 1)
+    kernel: Array = reduce(np.multiply.outer, [bell(sigma) / bell(sigma).sum() for sigma in sigmas])
+    return kernel
 
 
 def check_size(sides: Array) -> None:

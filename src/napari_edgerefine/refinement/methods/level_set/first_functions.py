@@ -69,10 +69,12 @@ def continued(values: torch.Tensor, known: torch.Tensor, far: torch.Tensor | flo
     return torch.where(known, values, (total + 1e-3 * far) / (weight + 1e-3))
 
 
-def feature_sizes(functions: torch.Tensor, scales: tuple[float, ...]) -> tuple[float, ...]:
+def feature_sizes(
+    functions: torch.Tensor, scales: tuple[float, ...], largest: float = LARGEST_SIZE
+) -> tuple[float, ...]:
     """Per interface, the length scale of its prior."""
     found = (max(feature_size(function, scales), 1.0) for function in functions)
-    return tuple(1 / math.hypot(1 / size, 1 / LARGEST_SIZE) for size in found)
+    return tuple(1 / math.hypot(1 / size, 1 / largest) for size in found)
 
 
 def feature_size(function: torch.Tensor, scales: tuple[float, ...]) -> float:

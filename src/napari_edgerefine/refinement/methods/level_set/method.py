@@ -123,9 +123,7 @@ class LevelSet(PhaseMethod):
                 task, self.learned(task), self.smoothness, self.steps, point=point
             )
         if self.takes_sketch and task.varying:
-            if 0 in task.freed:
-                return self._varying(task)
-            return replace(self, free_phases=task.freed)._in_haze(task)
+            return self._varying(task)
         if self.representation == "regular":
             return self._regular(task) if task.sketch is None else self._sketched(task, task.sketch)
         return self._nested(task)
@@ -147,19 +145,19 @@ class LevelSet(PhaseMethod):
         return candidate
 
     def _varying(self, task: Task) -> Job[Candidate]:
+        """Free phases, which start from the control."""
         start = task.continued(self.budget(task), "Finding the phases")
         field, best = yield from portion(start, 0.0, 0.6)
-        perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
-        model, sizes = varying.model_of(task, field, self.smoothness, perimeter)
-        yield from portion(varying.fit_steps(model, self.steps, "Sharpening"), 0.6, 1.0)
-    def _in_haze(self, task: Task) -> Job[Candidate]:
-        """Textured objects on an even background. The control is their convex start already."""
-        start = task.continued(self.budget(task), "Finding the phases")
-        field, best = yield from portion(start, 0.0, 0.5)
-        inflation = max(task.objective.misfit.broad_chi(field), 1.0) ** 2
-        model, sizes = self._model(task, field, task.value_tensor(), inflation)
-        job = linear.fit_steps(model, inflation, self.steps or HAZY_STEPS, "Sharpening")
-        yield from portion(job, 0.5, 1.0)
+        if 0 in task.freed:
+            perimeter = 0.0 if self.perimeter == "auto" else float(self.perimeter)
+            model, sizes = varying.model_of(task, field, self.smoothness, perimeter)
+            job: Job[object] = varying.fit_steps(model, self.steps, "Sharpening")
+        else:
+            inflation = max(task.objective.misfit.broad_chi(field), 1.0) ** 2
+            freed = replace(self, free_phases=task.freed)
+            model, sizes = freed._model(task, field, task.value_tensor(), inflation)
+            job = linear.fit_steps(model, inflation, self.steps or HAZY_STEPS, "Sharpening")
+        yield from portion(job, 0.6, 1.0)
         return model.candidate(best, sizes, point=self.render == "point")
 
     def _sketched(self, task: Task, sketch: Sketch) -> Job[Candidate]:

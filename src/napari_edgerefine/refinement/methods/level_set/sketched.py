@@ -8,8 +8,6 @@ cent of the error.
 
 from __future__ import annotations
 
-import math
-
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import VOXEL_RAMP, scaled, slope
 from napari_edgerefine.fitting.priors import REFRESH
@@ -18,7 +16,7 @@ from napari_edgerefine.imaging.filters import local_maximum
 from napari_edgerefine.imaging.survey import Sketch
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.methods.base import Candidate, Task
-from napari_edgerefine.refinement.methods.level_set.first_functions import feature_size
+from napari_edgerefine.refinement.methods.level_set.first_functions import feature_sizes
 from napari_edgerefine.refinement.methods.level_set.model import Rendering, ramp_scales, render
 from napari_edgerefine.refinement.phases.interfaces import (
     confined,
@@ -54,8 +52,9 @@ def sharpen(
     point: bool,
 ) -> Job[Candidate]:
     objective = task.objective
-    found = (max(feature_size(each * 2, objective.scales), 1.0) for each in sketch.functions)
-    sizes = task.feature_sizes or tuple(1 / math.hypot(1 / n, 1 / LARGEST_SIZE) for n in found)
+    sizes = task.feature_sizes or feature_sizes(
+        2 * sketch.functions, objective.scales, LARGEST_SIZE
+    )
     solver = ProximalSteps(task, sketch, sizes, smoothness, perimeter)
     yield from descend(solver, objective.misfit, steps or STEPS, "Sharpening")
     functions = solver.functions.value
