@@ -93,3 +93,4 @@ def test_the_inside_of_a_sample_has_no_lower_bound(grains, lowest):
     views += random.normal(0, 0.3, views.shape)
     problem = Settings(physics=operators.ParallelPhysics()).problem(operators.Setting(views))
     assert problem.bounds[0] == lowest
+    assert problem.operator.shows_background(problem.data, None) == (lowest is not None)

@@ -174,6 +174,8 @@ class Projection(ExplicitOperator):
 
     def shows_background(self, data: Array, mask: Array | None) -> bool:
         """Air is at an end of the detector, or where a turning object leaves one free."""
+        if self.natural_bounds[0] is None:  # The inside of a sample.
+            return False
         some = slice(None, None, -(-len(data) // 32))
         views = data[some] if mask is None else np.where(mask[some], data[some], np.nan)
         air = find_air(views.reshape(len(views), -1, views.shape[-1]), bright=False)

@@ -33,6 +33,8 @@ FEWEST_VOXELS = 100
 DENSER, NOTABLE, DISTINCT = 1.8, 0.02, 1.2
 #: The least share of a phase beside a dense one that is not at its surface.
 THICK = 0.4
+#: A cut lies on edges if it is this steep, over the steepest one.
+STEEP = 0.7
 
 
 class Glance:
@@ -111,11 +113,11 @@ class Glance:
         start, _ = choose_start(image, None, self._sides, noise, count, glows=False)
         if not start.unequal:
             return Levels(start.values, start.cuts)
-        # That cut only keeps out haze. Edges are steepest at half the height of the dim objects.
+        # That cut is at the foot of the dimmest objects, where it may run through haze instead.
         soft, steep = _slopes(image, self._sides)
         cuts = np.linspace(start.cuts[0], sum(start.values) / 2, 5).tolist()
-        best = max(cuts, key=lambda cut: float(steep[_rim(soft, [cut])].median().nan_to_num()))
-        return Levels(start.values, (best,))
+        slopes = np.nan_to_num([float(steep[_rim(soft, [cut])].median()) for cut in cuts])
+        return Levels(start.values, (cuts[int(np.argmax(slopes >= STEEP * slopes.max()))],))
 
 
 def _slopes(image: torch.Tensor, sides: tuple[float, ...]) -> tuple[torch.Tensor, torch.Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import VOXEL_RAMP
@@ -35,7 +36,7 @@ def start_steps(
     if not free_phases:
         pull = task.objective.misfit.operator.effort().wells
         weight = pull * task.objective.tv / steepest_slope(task)
-        finish = _finish(task.objective, task.smooth - task.thresholds[0])
+        finish = _finish(task.objective, (task.smooth - cut for cut in task.thresholds))
         wells, best = yield from fit_wells(task, learned, weight, steps, stage, finish)
         return wells.result(), wells.values.value, best
     low, high = task.objective.misfit.bounds
@@ -53,7 +54,8 @@ def fit_steps(
     model: MultiphaseLevelSet, inflation: float, steps: int | None, stage: str
 ) -> Job[None]:
     objective = model.objective
-    finish = 1.0 if model.free else _finish(objective, model.dct.synthesise(model.modes[:1])[0])
+    functions = (model.dct.synthesise(modes[None])[0] for modes in model.modes)
+    finish = 1.0 if model.free else _finish(objective, functions)
     steps = steps or round(tuning.STEPS * finish)
     if not model.free or model.owners is not None:  # A free field adapts to the descent's own ramp.
         spread = tuning.UNCERTAINTY / max(objective.noise_gradient**2, tuning.UNCERTAINTY)
@@ -69,12 +71,12 @@ def fit_steps(
     yield from portion(descend(solver, objective.misfit, steps // 2, stage), 0.5, 1.0)
 
 
-def _finish(objective: Objective, function: torch.Tensor) -> float:
-    """The share of the steps that the finest grid needs. Coarse grids miss small features."""
+def _finish(objective: Objective, functions: Iterable[torch.Tensor]) -> float:
+    """The share of the steps that the finest grid needs. Coarse grids miss small features,
+    and a start's specks take long to clear."""
     finish = objective.misfit.operator.effort().finish
-    if finish == 1 or feature_size(function.sign(), objective.scales) < tuning.LARGE_FEATURES:
-        return 1.0
-    return finish
+    sizes = (feature_size(function.sign(), objective.scales) for function in functions)
+    return finish if finish < 1 and min(sizes) > tuning.LARGE_FEATURES else 1.0
 
 
 class MomentumSteps:
