@@ -122,7 +122,8 @@ class Worker:
         if job is None or listeners is None:
             return
         running, now = job.running, time.monotonic()
-        if running and now < self._next_shown and job.stage == self._stage:
+        news = job.stage != self._stage or job.previews
+        if running and now < self._next_shown and not news:
             return
         self._next_shown, self._stage = now + SHOW_INTERVAL, job.stage
         while job.fits and listeners.fit is not None:
