@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.imaging import plateaus
-from napari_edgerefine.imaging.filters import centre_and_scatter, local_maximum, sample
+from napari_edgerefine.imaging.filters import centre_and_scatter, local_maximum, quantile, sample
 from napari_edgerefine.imaging.specks import pieces
 from napari_edgerefine.imaging.start import FAINTEST, THIN, Start
 from napari_edgerefine.imaging.thresholds import multi_otsu
@@ -78,7 +78,7 @@ def _rare_phase(
     tail = max(tails, key=len)
     if len(tail) < 3:
         return None
-    far = float(sample(tail).quantile(0.9 if tail is tails[1] else 0.1))
+    far = quantile(sample(tail), 0.9 if tail is tails[1] else 0.1)
     return min(centre, far), max(centre, far)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
-from napari_edgerefine.imaging.filters import sample, softened
+from napari_edgerefine.imaging.filters import quantile, sample, softened
 from napari_edgerefine.imaging.start import in_voxels
 
 #: The image is smoothed until its white noise is this share of its range, but by these widths
@@ -47,7 +47,7 @@ def edge_widths(soft: torch.Tensor, smoothing: float, sides: Sequence[float]) ->
             widths.append(np.inf)
             continue
         # Picked on the flatter field, so as not to pick the noise.
-        steepest = flatter >= (sample(flatter).quantile(0.99) + flatter.max() / 4) / 1.25
+        steepest = flatter >= (quantile(sample(flatter), 0.99) + flatter.max() / 4) / 1.25
         kept = float((flatter[steepest].sum() / steep[steepest].sum()).nan_to_num()) ** 2
         widths.append(spread * math.sqrt(kept / max(1 - kept, 0.02)))
     lengths = np.multiply(widths, sides)

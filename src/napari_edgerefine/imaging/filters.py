@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from napari_edgerefine.arrays import Shape
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import block_sums, diffuse
@@ -95,6 +97,11 @@ def sample(values: torch.Tensor, where: torch.Tensor | None = None) -> torch.Ten
     """Evenly spread entries of a field, or of the part `where` it is True."""
     flat = values.flatten() if where is None else values[where]
     return flat[:: len(flat) // SAMPLE | 1]
+
+
+def quantile(values: torch.Tensor, share: float) -> float:
+    """Of a flat sample. Torch's own sorts all of it."""
+    return float(np.quantile(values.cpu().numpy(), share))
 
 
 def centre_and_scatter(values: torch.Tensor) -> tuple[float, float]:

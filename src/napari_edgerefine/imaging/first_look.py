@@ -12,7 +12,7 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope
 from napari_edgerefine.imaging.division import divided
 from napari_edgerefine.imaging.edges import edge_widths, quietened
-from napari_edgerefine.imaging.filters import sample, softened
+from napari_edgerefine.imaging.filters import quantile, sample, softened
 from napari_edgerefine.imaging.glow import EdgeAgreement, glow
 from napari_edgerefine.imaging.start import Start
 
@@ -45,7 +45,7 @@ def choose_start(
     bar = math.nan
     for scale in _GLOW_SCALES if glows else ():
         background = glow(image, measured, [scale * edge for edge in edges])
-        low, high = sample(background, measured).quantile(soft.new_tensor([0.01, 0.99])).tolist()
+        low, high = (quantile(sample(background, measured), share) for share in (0.01, 0.99))
         if high - low < _STRONG * (plain.values[-1] - plain.values[0]):
             break
         flattened = soft - background

@@ -14,6 +14,7 @@ from napari_edgerefine.imaging.filters import (
     binned,
     local_maximum,
     local_mean,
+    quantile,
     restored,
     sample,
     softened,
@@ -67,7 +68,7 @@ class EdgeAgreement:
         detail = fine - softened(fine, list(2 * self._widths))
         squares = sample(slope(detail, tuple(self._widths)), self._measured).square()
         # A glow brings noise of its own, which the median over the whole image does not show.
-        faint = 4 * squares.median() + _FAINT_EDGE**2 * squares.quantile(0.995)
+        faint = 4 * squares.median() + _FAINT_EDGE**2 * quantile(squares, 0.995)
         return squares / (squares + faint + 1e-12)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from napari_edgerefine.arrays import Array
 from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.grids import slope
-from napari_edgerefine.imaging.filters import local_maximum, sample, softened
+from napari_edgerefine.imaging.filters import local_maximum, quantile, sample, softened
 
 MOST_PHASES = 5
 _BINS = 96
@@ -29,7 +29,7 @@ def plateau_values(
 
     image = softened(image, [edge / 2 for edge in edges])
     steepness, values = sample(slope(image, tuple(edges)), measured), sample(image, measured)
-    flat = values[steepness <= steepness.quantile(0.6)].cpu().numpy()
+    flat = values[steepness <= quantile(steepness, 0.6)].cpu().numpy()
     counts, bounds = np.histogram(flat, _BINS, tuple(np.quantile(flat, (0.001, 0.999))))
     density = ndimage.gaussian_filter1d(np.pad(counts, 4).astype(float), 1.5, mode="constant")
     ranked = sorted(_peaks(density, 2 + 3e-4 * flat.size), reverse=True)

@@ -63,13 +63,18 @@ def without_specks(
 def _prominences(
     heights: torch.Tensor, mask: torch.Tensor, cell: float
 ) -> tuple[Array, Array, Array]:
-    """The voxels of `mask`, the piece of each, and per piece its peak or its pooled height."""
-    ids, count = pieces(mask)
-    inside = np.flatnonzero(ids)
-    members, values = ids.ravel()[inside], heights.cpu().numpy().ravel()[inside]
-    sizes, peaks = np.bincount(members, minlength=count + 1).clip(1), np.zeros(count + 1, "f")
+    """The voxels of the doubtful pieces of `mask`, the piece of each, and per piece its peak or
+    its pooled height."""
+    ids = pieces(mask)[0].ravel()
+    sizes = np.bincount(ids).clip(1)
+    host = sizes > ids.size / 4
+    doubtful = ~host
+    doubtful[0] = host[0] = False
+    inside = np.flatnonzero(doubtful[ids])
+    members, values = ids[inside], heights.cpu().numpy().ravel()[inside]
+    peaks = np.where(host, np.inf, 0).astype("f")
     np.maximum.at(peaks, members, values)
-    pooled = np.bincount(members, values, count + 1) / np.sqrt(sizes * cell)
+    pooled = np.bincount(members, values, len(sizes)) / np.sqrt(sizes * cell)
     return inside, members, np.maximum(peaks, pooled)
 
 

@@ -14,7 +14,7 @@ from napari_edgerefine.fitting.data.units import Units
 from napari_edgerefine.imaging.appearance import Appearance
 from napari_edgerefine.imaging.cut import WienerCut
 from napari_edgerefine.imaging.division import given_start
-from napari_edgerefine.imaging.filters import filled, sample, softened
+from napari_edgerefine.imaging.filters import filled, quantile, sample, softened
 from napari_edgerefine.imaging.first_look import choose_start
 from napari_edgerefine.imaging.glow import glow
 from napari_edgerefine.imaging.shading import Shading
@@ -113,7 +113,9 @@ def survey_steps(
     cut = WienerCut(image, measured, spectra, blurs, look, functions)
     seeds = None
     if marked is not None and len(functions) == 1:
-        heights = (soft - sample(soft).quantile(1 - marked.float().mean())).abs_().add_(1e-6)
+        heights = (
+            (soft - quantile(sample(soft), 1 - float(marked.float().mean()))).abs_().add_(1e-6)
+        )
         seeds = without_specks(torch.where(marked > 0, heights, -heights), look.widths)
     del soft, functions
     yield from _rounds(cut, picture, seeds, clipped, learn=known is None)

@@ -67,26 +67,38 @@ class BlurFamily:
         """Least squares for `image ≈ contrast · gaussian ∗ drawing`, on sums over bands."""
         from scipy import optimize
 
-        def explained(widths: Array) -> float:
-            agreement, power = shared, drawn
+        def explained(widths: Array) -> tuple[float, Array]:
+            """The power that is explained, and its slopes along the widths' logarithms."""
+            agreements, powers = [shared], [drawn]
             for width, turns in zip(widths[::-1], self._turns[::-1], strict=True):
                 taps = bell(width)
-                gains = np.cos(np.outer(turns, np.arange(len(taps)) - len(taps) // 2)) @ taps
-                agreement, power = agreement @ gains, power @ gains**2
-            return float(agreement**2 / (power + 1e-30))
+                places = np.arange(len(taps)) - len(taps) // 2
+                waves = np.cos(np.outer(turns, places))
+                gains, rates = waves @ taps, waves @ (taps * (places / width) ** 2)
+                agreements = [*(each @ gains for each in agreements), agreements[0] @ rates]
+                powers = [*(each @ gains**2 for each in powers), powers[0] @ (2 * gains * rates)]
+            ratio = agreements[0] / (powers[0] + 1e-30)
+            slopes = ratio * (2 * np.array(agreements[:0:-1]) - ratio * np.array(powers[:0:-1]))
+            return float(ratio * agreements[0]), slopes
 
-        def cost(logs: Array) -> float:
-            spread = np.var(logs + np.log(self._sides))
-            return float(
-                _ISOTROPY * math.log1p(spread / _ALIKE**2) - explained(np.exp(logs)) / unit
+        def cost(logs: Array) -> tuple[float, Array]:
+            power, slopes = explained(np.exp(logs))
+            apart = logs + np.log(self._sides)
+            apart -= apart.mean()
+            spread = _ALIKE**2 + float(np.square(apart).mean())
+            return (
+                _ISOTROPY * math.log(spread / _ALIKE**2) - power / unit,
+                2 * _ISOTROPY * apart / (len(logs) * spread) - slopes / unit,
             )
 
         first = np.clip(start, 2 * NARROWEST, self._widest)
-        unit = explained(first) or 1.0
+        unit = explained(first)[0] or 1.0
         limits = [(math.log(NARROWEST), math.log(widest)) for widest in self._widest]
         # L-BFGS-B would wake BLAS threads, which then spin against torch's and halve its speed.
-        options = {"ftol": 1e-7, "xtol": 1e-3, "eps": 1e-4}
-        found = optimize.minimize(cost, np.log(first), method="TNC", bounds=limits, options=options)
+        options = {"ftol": 1e-7, "xtol": 1e-3}
+        found = optimize.minimize(
+            cost, np.log(first), method="TNC", jac=True, bounds=limits, options=options
+        )
         return np.asarray(np.exp(found.x))
 
     def _pooled(self, products: torch.Tensor) -> Array:

@@ -190,8 +190,8 @@ class MomentumSteps:
         self._steps = 1 / (self._data_curvature + model.prior)
 
     def _mode_bound(self, bands: torch.Tensor, hessian: Pullback) -> torch.Tensor:
-        """Power iteration for the multiple of a generic low-pass that bounds the modes' Hessian."""
-        dct, prior, shape = self._model.dct, self._model.prior, self._model.low_pass()
+        """Power iteration for a bound on the modes' Hessian."""
+        dct, prior = self._model.dct, self._model.prior
 
         def product(modes: torch.Tensor) -> torch.Tensor:
             change = dct.synthesise(modes).mul_(bands).mul_(self._scales).sum(0)
@@ -203,12 +203,12 @@ class MomentumSteps:
         axes, typical = tuple(range(1, prior.ndim)), self._objective.lipschitz.mean()
         bound = 0.2 * typical
         # Unlike a random start, this one flips with the field.
-        probe = dct.analyse(bands) * (bound * shape + prior).rsqrt() / shape
+        probe = dct.analyse(bands) * (bound + prior).rsqrt()
         for done in range(POWER_ITERATIONS):
-            root = (bound * shape + prior).rsqrt()
+            root = (bound + prior).rsqrt()
             probe = probe / torch.linalg.vector_norm(probe, dim=axes, keepdim=True).clamp(min=1e-30)
             probe = root * product(root * probe)
             if done > 1:
                 gain = torch.linalg.vector_norm(probe, dim=axes, keepdim=True)
                 bound = (bound * gain / tuning.STEP).clamp(min=1e-4 * typical)
-        return bound * shape
+        return bound
