@@ -14,8 +14,8 @@ from napari_edgerefine.deferred import torch
 from napari_edgerefine.fitting.solvers.descent import descend
 from napari_edgerefine.imaging import plateaus
 from napari_edgerefine.imaging.edges import edge_widths
-from napari_edgerefine.imaging.filters import local_mean, softened
-from napari_edgerefine.imaging.specks import without_specks
+from napari_edgerefine.imaging.filters import centre_and_scatter, local_mean, sample, softened
+from napari_edgerefine.imaging.specks import touching
 from napari_edgerefine.progress import Job
 from napari_edgerefine.refinement.methods.base import Task
 from napari_edgerefine.refinement.methods.level_set import first_functions
@@ -31,6 +31,9 @@ SMOOTHING = 0.8
 REACH = 3.0
 #: Where a phase has a smaller share of interior than this nearby, it has its overall value.
 SCARCE = 0.12
+#: A phase is quiet if it scatters by this share of the way to its outline. It is smoothed over
+#: these widths, in voxels, until it is.
+QUIET, GRAIN_WIDTHS = 0.2, (1.0, 1.5, 2.5, 4.0, 6.0)
 
 
 def model_of(
@@ -62,14 +65,28 @@ def _local_cut(field: torch.Tensor, task: Task) -> torch.Tensor:
     values, sides = task.values, task.objective.sides
     soft = softened(field, [SMOOTHING / side for side in sides])
     edges = edge_widths(soft, SMOOTHING, sides).tolist()
-    functions = torch.stack([soft - threshold for threshold in task.thresholds])
+    halves = [(high - low) / 2 for low, high in pairwise(values)]
     cuts = [(low + high) / 2 for low, high in pairwise(values)]
-    for _ in range(ROUNDS):
-        levelled = _levelled(soft, phase_labels(functions), values, edges)
-        functions = plateaus.level_functions(levelled, values, cuts, edges)
-    for function, (low, high) in zip(functions, pairwise(values), strict=True):
-        without_specks(function, edges).div_((high - low) / 2).clamp_(-1, 1)
-    return functions
+    functions = torch.stack([soft - threshold for threshold in task.thresholds])
+    for done in range(ROUNDS + 1):
+        if done:
+            levelled = _levelled(soft, phase_labels(functions), values, edges)
+            functions = plateaus.level_functions(levelled, values, cuts, edges)
+        for function, half in zip(functions, halves, strict=True):
+            _drop_grains(function.div_(half), sides)
+    return functions.clamp_(-1, 1)
+
+
+def _drop_grains(function: torch.Tensor, sides: tuple[float, ...]) -> None:
+    """Remove the pieces that vanish when the phase around them is smoothed until it is quiet."""
+    for sign in (1, -1):
+        smooth, pieces = function * sign, function * sign > 0
+        for width in GRAIN_WIDTHS:
+            host = sample(smooth, ~pieces)
+            if not len(host) or centre_and_scatter(host)[1] < QUIET:
+                break
+            smooth = softened(function * sign, [width / side for side in sides])
+        function.masked_fill_(pieces & ~touching(pieces, smooth > 0), -sign / 2)
 
 
 def _levelled(
@@ -84,7 +101,7 @@ def _levelled(
     for step, (low, high) in enumerate(pairwise(nearby)):
         rise = values[step + 1] - values[step]
         share = (soft - low).div_((high - low).clamp_(min=rise / 4))
-        # Beyond the outer phases it keeps its scatter, by which specks are judged.
+        # Beyond the outer phases it keeps its scatter, by which grains are judged.
         least, most = 0 if step else -math.inf, 1 if step < len(values) - 2 else math.inf
         levelled.add_(share.clamp_(least, most), alpha=rise)
     return levelled
