@@ -38,3 +38,9 @@ def test_the_runs_follow_the_fit_tolerance(blurred_scene):
     labels = robustness(problem, smooth, method, count=2, strength=0, acceptance=loose).labels
     np.testing.assert_array_equal(labels, refine(problem, smooth, method, acceptance=loose).labels)
     assert (labels != robustness(problem, smooth, method, count=2, strength=0).labels).any()
+
+
+def test_the_runs_on_a_short_arc_stay_near_an_object_that_it_fixes():
+    case = scenes.ct_case("pores", (96, 96), 20, 60, seed=100, size=20)
+    labels = robustness(case.problem(), case.smooth, count=2).labels
+    assert np.mean((labels > 0) != (case.truth > 0.5)) < 0.05

@@ -118,6 +118,8 @@ class Annealing(MultiWell):
         even = Noise(measured * misfit.noise.weight.sum() / measured.sum())
         kept = (replace(n, variance=0.0) if isinstance(n, Rings) else n for n in misfit.nuisances)
         objective = replace(objective, misfit=replace(misfit, noise=even, nuisances=tuple(kept)))
+        if objective.tilt is not None:
+            objective = replace(objective, tilt=objective.tilt * tuning.ANNEALING_TILT)
         share = tuning.ANNEALING_TV[unit > 1]
         tv = max(objective.tv, share * float(objective.lipschitz.mean()) * unit)
         self._face, self.least_steps = tv / unit, steps

@@ -18,6 +18,8 @@ ANNEALING_ROUNDS, ANNEALING_STEPS, ANNEALING_WELLS = 4, 8, 1.8
 #: Its total variation over the Lipschitz bound: on the field's own grid, and on a coarser one.
 ANNEALING_TV = (1e-3, 2.5e-3)
 ANNEALING_SOFTNESS, ANNEALING_INERTIA, ANNEALING_PRESSURE = 0.3, 0.985, 1.0
+#: Over so many steps, a whole tilt would move objects that the data do fix.
+ANNEALING_TILT = 0.25
 #: Parts of a free phase below this share of its contrast start outside it (faint objects: 3 dB).
 FAINTEST = 0.06
 
