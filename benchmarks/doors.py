@@ -1,6 +1,7 @@
 """The processor time that the dock and the command line add to the Python call of each feature.
 
 `xvfb-run -a python -m benchmarks.doors [small] [large] [tenfold]`; the first two if none is named.
+`tenfold` takes several minutes.
 The canvas is kept from painting. The command line's times include starting Python and torch.
 """
 

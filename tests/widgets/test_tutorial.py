@@ -258,7 +258,7 @@ def ten_images(user):
     user.tick("Split touching")
     user.tab("Batch")
     user.press("Save settings…", "settings.json")
-    user.browse("Files", *sorted((user.folder / "plate").iterdir()))
+    user.browse("Files", *(f"plate/well{number:02d}.tif" for number in range(1, 11)))
     user.browse("Settings", "settings.json")
     user.press("Run the batch…", "results")
     assert user.dock.worker.message.startswith("10 accepted")
