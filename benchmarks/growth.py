@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import scenes
-from napari_edgerefine import Problem, operators, refine
+from benchmarks.degraded import grey
+from napari_edgerefine import Problem, operators, refine, refine_image
 
 SIGMAS = (2.5, 1.5, 1.5)
 
@@ -29,27 +30,46 @@ def run(path, device):
     small = scenes.blur_case("blobs", (32, 32, 32), SIGMAS)
     refine(small.problem(), small.smooth, device=device)
     imports = resident_bytes("VmRSS")
-    with np.load(path) as stored:
-        smooth = stored["smooth"]
+    with np.load(path) as case:
+        smooth = case["smooth"]
         blur = operators.Blur.gaussian(smooth.shape, SIGMAS, boundary="zero")
-        problem = Problem(stored["data"], blur)
+        problem = Problem(case["data"], blur)
     began = time.perf_counter()
     outcome = refine(problem, smooth, device=device)
     return time.perf_counter() - began, resident_bytes("VmHWM") - imports, outcome.accepted
+
+
+def run_bare(path, device):
+    image = np.load(path)
+    refine_image(image[:30, :30, :30], device=device)
+    imports, began = resident_bytes("VmRSS"), time.perf_counter()
+    outcome = refine_image(image, device=device)
+    return time.perf_counter() - began, resident_bytes("VmHWM") - imports, outcome.accepted
+
+
+def stored(side, folder, bare):
+    if bare:
+        np.save(
+            path := Path(folder, "snow.npy"), np.pad(grey("snow.tif"), (0, side - 100), "reflect")
+        )
+    else:
+        case = scenes.blur_case("blobs", (side,) * 3, SIGMAS)
+        np.savez(path := Path(folder, "case.npz"), data=case.data, smooth=case.smooth)
+    return path
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sides", nargs="*", type=int, default=[101, 128, 192, 256])
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--bare", action="store_true", help="real snow, mirrored to each size")
     options = parser.parse_args()
     print("| Volume | Seconds | µs per voxel | Bytes per voxel | Accepted |\n|---|---|---|---|---|")
     for side in options.sides:
         with tempfile.TemporaryDirectory() as folder:
-            case, path = scenes.blur_case("blobs", (side,) * 3, SIGMAS), Path(folder, "case.npz")
-            np.savez(path, data=case.data, smooth=case.smooth)
+            path, job = stored(side, folder, options.bare), run_bare if options.bare else run
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                seconds, peak, accepted = pool.submit(run, path, options.device).result()
+                seconds, peak, accepted = pool.submit(job, path, options.device).result()
         cost, size = 1e6 * seconds / side**3, peak / side**3
         print(f"| {side}³ | {seconds:.1f} | {cost:.2f} | {size:.0f} | {accepted} |", flush=True)
 

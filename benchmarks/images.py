@@ -5,13 +5,15 @@ import time
 import warnings
 
 import numpy as np
+import tifffile
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 from skimage.segmentation import random_walker
 
 from benchmarks import degraded
 from benchmarks.scenes import reference
-from napari_edgerefine import refine_image
+from napari_edgerefine import Problem, operators, reconstruct, refine, refine_image
+from napari_edgerefine.operators.blur.form import BlurPhysics
 
 
 def stored(prefixes):
@@ -59,6 +61,14 @@ def walk(image):
         return random_walker((image - low) / (high - low), seeds, mode="cg_j")
 
 
+def widefield(stack):
+    form = BlurPhysics(psf="widefield", na=1.45, wavelength=461, index=1.512)
+    problem = Problem(
+        stack, form.build(operators.Setting(stack, spacing=(300, 130, 130), unit="nm"))
+    )
+    return refine(problem, reconstruct(problem), levels="auto")
+
+
 def fastest(function, image):
     times = []
     for _ in range(3):
@@ -79,9 +89,14 @@ def main():
     scores = [object_scores(refine_image(i, split=True).objects, truth) for _, i, truth in nuclei]
     print("\nNuclei: Dice {:.3f}, F1 {:.3f} at 0.5 and {:.3f} at 0.9\n".format(*np.mean(scores, 0)))
     print("| Image | Ours | Random walker | Ratio |\n|---|---|---|---|")
-    for image in (nuclei[1][1].astype(np.float32), degraded.grey("snow.tif")):
-        ours, theirs = fastest(refine_image, image), fastest(walk, image)
-        print(f"| {image.shape} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.1f} |")
+    fields = [image.astype(np.float32) for _, image, _ in nuclei if image.shape == (520, 696)]
+    for images in (fields, [degraded.grey("snow.tif")]):
+        ours, theirs = (
+            np.mean([fastest(f, each) for each in images]) for f in (refine_image, walk)
+        )
+        print(f"| {images[0].shape} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.1f} |")
+    stack = tifffile.imread(reference("data/nucleus/dapi_001.tif"))
+    print(f"\nWidefield nucleus, smooth start included: {fastest(widefield, stack):.1f} s")
 
 
 if __name__ == "__main__":
