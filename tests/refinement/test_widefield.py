@@ -12,6 +12,8 @@ from napari_edgerefine.metrics.betti import betti
 from napari_edgerefine.operators import Blur
 from napari_edgerefine.operators.blur.form import BlurPhysics
 from napari_edgerefine.operators.physics import Setting
+from napari_edgerefine.settings import Inputs, Settings
+from napari_edgerefine.tiling.volume import Volume
 
 FORM = BlurPhysics(psf="widefield", na=1.4, wavelength=461)
 Z, Y, X = np.ogrid[-12:12, -24:24, -20:20]
@@ -55,6 +57,13 @@ def test_texture_opens_no_holes_in_a_cell():
 )
 def test_only_faces_that_cut_the_cell_are_mirrors(part, boundary):
     assert FORM.build(setting(problem(700).data[part])).boundary == boundary
+
+
+def test_tiles_know_what_surrounds_the_whole_stack():
+    inputs = Inputs(problem(700).data, spacing=(0.3, 0.2, 0.2), unit="µm")
+    operator = Volume.of(Settings(physics=FORM), inputs).operator
+    assert operator.boundary == ("zero",) * 3
+    assert operator.dark_level == pytest.approx(700, rel=0.02)
 
 
 def test_each_axis_can_have_its_own_boundary():

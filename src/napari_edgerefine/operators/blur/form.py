@@ -1,8 +1,8 @@
 """The form for blurred images: a measured, Gaussian or computed PSF."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
@@ -91,6 +91,9 @@ class BlurPhysics(Physics):
     repair_psf: bool = option(
         True, "Measured PSF: remove its background and recentre it.", label="Repair PSF", rare=True
     )
+    #: What a widefield stack shows of its surroundings, once that is `settled`.
+    dark_axes: str | None = None
+    dark_level: float = 0.0
 
     def unused(self) -> frozenset[str]:
         lens = {"na", "wavelength", "index"}
@@ -106,6 +109,15 @@ class BlurPhysics(Physics):
     def preset(self) -> Preset:
         return Preset("auto")
 
+    def settled(self, setting: Setting) -> tuple[Self, tuple[str, ...]]:
+        stack = self.psf == "widefield" and len(setting.data.shape) == 3
+        if not stack or self.boundary == "zero" or self.dark_axes is not None:
+            return self, ()
+        axes = haze.dark_axes(setting.data) if self.boundary == "auto" else ""
+        notes = (f"All beyond the stack was taken as dark along {', '.join(axes)}.",)
+        form = replace(self, dark_axes=axes, dark_level=haze.dark_level(setting.data))
+        return form, notes if axes else ()
+
     def build(self, setting: Setting) -> Operator:
         shape = field_shape(setting.data.shape)
         if self.psf == "measured" or (self.psf == "auto" and "psf" in setting.attachments):
@@ -117,20 +129,19 @@ class BlurPhysics(Physics):
             sigmas = (depth, self.sigma, self.sigma)[-len(shape) :]
             return Blur.gaussian(shape, sigmas, setting.spacing, self._boundary)
         spacing = _spacing_in_nanometres(setting, len(shape))
-        hazy = self.psf == "widefield" and len(shape) == 3
-        boundaries = (self._boundary,) * len(shape)
-        if hazy and self.boundary == "auto":
-            boundaries = haze.boundaries(setting.data)
+        form, found = self.settled(setting)
+        boundaries: list[Boundary] = [
+            "zero" if axis in (form.dark_axes or "") else self._boundary
+            for axis in "zyx"[-len(shape) :]
+        ]
         kernel = self._computed(shape, spacing, mirrored=boundaries[0] == "reflect")
-        blur = Blur(shape, kernel, boundaries, spacing=setting.spacing, repair=False)
+        blur = Blur(shape, kernel, tuple(boundaries), spacing=setting.spacing, repair=False)
         blur.notes = (
             f"The PSF is that of an ideal {self.psf} microscope: NA {self.na:g}, "
             f"{self.wavelength:g} nm, refractive index {self.index:g}.",
+            *found,
         )
-        if hazy and self.boundary != "zero":
-            blur.dark_level = haze.dark_level(setting.data)
-            if dark := [name for name, b in zip("zyx", boundaries, strict=True) if b == "zero"]:
-                blur.notes += (f"All beyond the stack was taken as dark along {', '.join(dark)}.",)
+        blur.dark_level = form.dark_level
         return blur
 
     @property
