@@ -67,6 +67,23 @@ def test_the_tooth_from_thirty_views(shared):
     assert (outcome.labels[beside_air] == 2).mean() > 0.7
 
 
+@pytest.mark.parametrize("flaw", ["noise", "scale bar"])
+def test_a_few_bright_nuclei_do_not_hide_the_dim_ones(shared, flaw):
+    with np.load(shared / "images/nuclei_dsb.npz") as case:
+        image, truth = case["image"][:300, :340].astype(float), case["truth"][:300, :340] > 0
+    if flaw == "noise":
+        contrast = np.median(image[truth]) - np.median(image)
+        image += np.random.default_rng(0).normal(0, 0.6 * contrast, image.shape)
+    else:
+        image[240:246, 150:250] = image.max()
+    assert mcc(refine_image(image).labels > 0, truth) > 0.75
+
+
+def test_nuclei_of_two_brightnesses_are_one_phase(shared):
+    with np.load(shared / "images/nuclei_A02_s1.npz") as case:
+        assert len(refine_image(case["image"][:300, :340]).shares) == 2
+
+
 def test_the_uneven_field_shows_its_cells_and_not_its_glow(shared):
     objects = refine_image(tifffile.imread(shared / "data/fluorescence/uneven.tif")).objects
     sizes = np.bincount(objects.ravel())[1:]

@@ -20,6 +20,8 @@ from napari_edgerefine.imaging.thresholds import multi_otsu
 _ONE_CLASS = 0.72
 #: Standard deviations beyond which the voxels of a field are not its background's.
 _FAR = 5.5
+#: A rare phase, with its flanks, takes up less of the field than this.
+_RARE = 0.06
 #: Objects have a brightness of their own if it scatters by this share of their contrast, which
 #: thin parts and cupping alone do not reach, or by half of it if each object is even.
 _UNEVEN = 0.21
@@ -77,6 +79,10 @@ def _rare_phase(
     tails = every[every < centre - _FAR * scatter], every[every > centre + _FAR * scatter]
     tail = max(tails, key=len)
     if len(tail) < 3:
+        return None
+    # Dim objects beside a few bright ones show as a shoulder that the other side lacks.
+    beyond = (values - centre) * (1 if tail is tails[1] else -1)
+    if float((beyond > 3 * -1.4826 * beyond[beyond <= 0].median()).float().mean()) > _RARE:
         return None
     far = quantile(sample(tail), 0.9 if tail is tails[1] else 0.1)
     return min(centre, far), max(centre, far)

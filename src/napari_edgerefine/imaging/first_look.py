@@ -14,6 +14,7 @@ from napari_edgerefine.imaging.division import divided
 from napari_edgerefine.imaging.edges import edge_widths, quietened
 from napari_edgerefine.imaging.filters import quantile, sample, softened
 from napari_edgerefine.imaging.glow import EdgeAgreement, glow
+from napari_edgerefine.imaging.specks import pieces
 from napari_edgerefine.imaging.start import Start
 
 #: The glow is removed if that raises the outlines' correlation with sharp edges by this much.
@@ -42,7 +43,7 @@ def choose_start(
     edges = tuple(np.maximum(edge_widths(soft, smoothing, sides), blur or 0.0).tolist())
     best = plain = divided(Start(smoothing, edges, None, False, (), ()), soft, measured, phases)
     removed, agreement = None, EdgeAgreement(soft, measured, edges)
-    bar = math.nan
+    drawn, bar = None, math.inf
     for scale in _GLOW_SCALES if glows else ():
         background = glow(image, measured, [scale * edge for edge in edges])
         low, high = (quantile(sample(background, measured), share) for share in (0.01, 0.99))
@@ -57,8 +58,11 @@ def choose_start(
             continue
         if flat.rare and _is_steep(plain, soft):  # Only the texture of a large object was left.
             continue
-        if math.isnan(bar):
-            bar = agreement((plain.functions(soft) > 0).sum(0, dtype=torch.uint8)) + _CLEARLY
+        if drawn is None:
+            drawn = (plain.functions(soft) > 0).sum(0, dtype=torch.uint8)
+            bar = agreement(drawn) + _CLEARLY
+        if _swallows_objects(drawn > 0, labels > 0):
+            continue
         if (score := agreement(labels)) > bar:
             best, removed, bar = flat, background, score
     return best, removed
@@ -69,6 +73,21 @@ def _is_steep(start: Start, soft: torch.Tensor) -> bool:
     outline = (soft - start.cuts[0]).abs() < 0.1 * (contrast := start.values[-1] - start.values[0])
     steepness = sample(slope(soft, start.edges), outline)
     return bool(steepness.square().sum() > 0.1 * contrast * steepness.sum())
+
+
+def _swallows_objects(before: torch.Tensor, after: torch.Tensor) -> bool:
+    """Whether much of what went with a glow has the size of the objects that are left.
+
+    Dim objects with soft edges can pass for a glow beside a few bright, sharp ones.
+    """
+    kept = pieces(after)[0].ravel()
+    if not kept.any():
+        return True
+    typical = np.median(np.bincount(kept)[kept[kept > 0]])
+    ids = pieces(before)[0].ravel()
+    sizes, left = np.bincount(ids)[1:], np.bincount(ids, kept > 0)[1:]
+    gone = (left < 0.3 * sizes) & (sizes > typical / 4) & (sizes < 8 * typical)
+    return bool(sizes[gone].sum() > np.count_nonzero(kept) / 2)
 
 
 def _room(

@@ -18,7 +18,7 @@ _PROMINENCE = 1.8
 #: The least share of the flat voxels that makes a phase.
 _RAREST = 0.01
 #: Two phases touch if this share of the upper one's rim lies at the lower one.
-_CONTACT = 0.15
+_CONTACT = 0.3
 
 
 def plateau_values(
