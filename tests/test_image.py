@@ -190,6 +190,11 @@ def test_small_objects_beside_large_ones():
     assert_drawn(under(seen(truth, level=0.08), 1.8), truth)
 
 
+def test_a_dense_inclusion_does_not_hide_the_pores():
+    solid = (1 - DISCS) * (1 + 0.08 * noise(width=2, seed=1))
+    assert_drawn(refine_image(seen(solid + 15 * balls([(45, 45, 2.5)]), 1.2)), 1 - DISCS, size=0.02)
+
+
 def test_noise_adds_no_speck_to_a_lone_object():
     truth = balls([(15, 20, 40, 3)], (32, 64, 64))
     noise = np.random.default_rng([1, 0]).normal(0, 0.14, truth.shape)

@@ -22,6 +22,8 @@ _ONE_CLASS = 0.72
 _FAR = 5.5
 #: A rare phase, with its flanks, takes up less of the field than this.
 _RARE = 0.06
+#: Dense inclusions are clipped if they multiply the variance by this much.
+_OUTWEIGHED = 1.3
 #: Objects have a brightness of their own if it scatters by this share of their contrast, which
 #: thin parts and cupping alone do not reach, or by half of it if each object is even.
 _UNEVEN = 0.21
@@ -35,7 +37,7 @@ def divided(
 ) -> Start:
     """With its values and cuts. Without `phases`, their number is chosen."""
     values, edges = sample(soft, measured), start.edges
-    start = replace(start, unequal=False, rare=False)
+    start = replace(start, unequal=False, rare=False, ceiling=None)
     if phases != 2:
         peaks = plateaus.plateau_values(soft, measured, edges)
         cuts = tuple((low + high) / 2 for low, high in pairwise(peaks))
@@ -48,6 +50,9 @@ def divided(
         if phases is not None:
             cuts = multi_otsu(values.cpu().numpy(), phases)
             return replace(start, values=_class_values(values, cuts), cuts=cuts)
+    if (ceiling := _below_inclusions(values)) is not None:
+        values, soft = values.clamp(max=ceiling), soft.clamp(max=ceiling)
+    start = replace(start, ceiling=ceiling)
     (cut,) = multi_otsu(values.cpu().numpy())
     if rare := _rare_phase(soft if measured is None else soft[measured], values, cut):
         return replace(start, values=rare, cuts=(sum(rare) / 2,), rare=True)
@@ -59,7 +64,26 @@ def divided(
     uneven = replace(even, unequal=True, cuts=(low,))
     mask = uneven.functions(soft)[0] > 0
     top = _brightness_if_unequal(soft, mask, measured, floor, edges)
-    return even if top is None else replace(uneven, values=(floor, top))
+    return even if top is None else replace(uneven, values=(floor, top), ceiling=None)
+
+
+def _below_inclusions(values: torch.Tensor) -> float | None:
+    """A value above two plain phases, if a few far brighter voxels would outweigh them."""
+    low, high = (quantile(values, share) for share in (0.02, 0.98))
+    ceiling = high + (high - low) / 2
+    bulk = values[values <= ceiling]
+    if low == high or values.var() < _OUTWEIGHED * bulk.var():
+        return None
+    (cut,) = multi_otsu(bulk.cpu().numpy())
+    plain = _explained(bulk, cut) > _ONE_CLASS and float((bulk > cut).float().mean()) > 2 * _RARE
+    return ceiling if plain else None
+
+
+def _explained(values: torch.Tensor, cut: float) -> float:
+    """The share of the variance that lies between the two classes."""
+    lower, upper = values[values <= cut], values[values > cut]
+    between = len(lower) * len(upper) * (upper.mean() - lower.mean()) ** 2 / len(values) ** 2
+    return float(between / values.var())
 
 
 def _class_values(values: torch.Tensor, cuts: Sequence[float]) -> tuple[float, ...]:
@@ -71,10 +95,8 @@ def _rare_phase(
     every: torch.Tensor, values: torch.Tensor, cut: float
 ) -> tuple[float, float] | None:
     """The two values, if Otsu's threshold has split the background and passed over a far tail."""
-    lower, upper = values[values <= cut], values[values > cut]
-    between = len(lower) * len(upper) * (upper.mean() - lower.mean()) ** 2 / len(values) ** 2
     centre, scatter = centre_and_scatter(values)
-    if between > _ONE_CLASS * values.var() or abs(cut - centre) > 2 * scatter:
+    if _explained(values, cut) > _ONE_CLASS or abs(cut - centre) > 2 * scatter:
         return None
     tails = every[every < centre - _FAR * scatter], every[every > centre + _FAR * scatter]
     tail = max(tails, key=len)

@@ -27,7 +27,7 @@ class Start:
     `edges` are the widths, in voxels, of the sharpest edges after `smoothing`. `values` and `cuts`
     hold once any glow is removed, at `glow` times that scale. `unequal` objects each end at half
     their own height. A `rare` phase is too small for Otsu's threshold to find, and `marked` ones
-    follow the user's own.
+    follow the user's own. Dense inclusions are clipped at the `ceiling`.
     """
 
     smoothing: float
@@ -38,6 +38,7 @@ class Start:
     cuts: tuple[float, ...]
     rare: bool = False
     marked: bool = False
+    ceiling: float | None = None
 
     def widest_blur(self, sides: Sequence[float]) -> Array:
         """No blur is much wider than the sharpest edges, though haze would have it so."""

@@ -98,6 +98,8 @@ def survey_steps(
     look, background = _first_look(picture, image, measured, marked, units, known)
     if background is not None:
         image -= background
+    if look.start.ceiling is not None and not look.start.marked:
+        image.clamp_(max=look.start.ceiling)
     soft = softened(image, in_voxels(look.start.smoothing, picture.sides))
     functions = look.start.functions(soft)
     if marked is not None:
