@@ -88,7 +88,7 @@ def prepare(
         gain = math.prod(nuisance.affine()[0] for nuisance in nuisances)
         rings = Rings.of(problem.data, problem.mask, gain, where, warily=not reconstructed)
         if rings is not None:
-            nuisances += (rings,)
+            nuisances += (rings.under_symmetry() if operator.has_symmetric_mean() else rings,)
     shared = None
     if isinstance(operator, FactoredOperator):
         shared = operator.errors(problem.data, problem.mask)

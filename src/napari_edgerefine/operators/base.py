@@ -116,6 +116,10 @@ class Operator(ABC):
         """Whether some of the data see no object, so that an offset in them can be told."""
         return True
 
+    def has_symmetric_mean(self) -> bool:
+        """Whether the mean over the views of any object is symmetric along the detector."""
+        return False
+
     def grid_error(self) -> float:
         """The scatter in the data that voxels cannot avoid, for an object of unit contrast."""
         return 0.0

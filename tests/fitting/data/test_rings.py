@@ -37,3 +37,13 @@ def test_a_clean_scan_has_no_rings_and_may_be_finer_than_the_grid():
 
 def test_a_soft_detector_is_reported():
     assert "softer than the model" in refined(PLATE, lambda v: ndimage.gaussian_filter1d(v, 0.7))
+
+
+def test_a_lopsided_beam_on_a_full_turn_is_no_wrong_centre():
+    angles, random = np.arange(90) * 4.0, np.random.default_rng(0)
+    views = cone_views(PLATE, angles, (1, 64), 1e6)[:, 0] + random.normal(0, 0.01, (90, 64))
+    views += random.normal(0, 0.02, 64) + np.linspace(-0.04, 0.04, 64)
+    problem = Problem(views, ParallelBeam((64, 64), angles))
+    outcome = refine(problem, reconstruct(problem))
+    assert outcome.accepted
+    assert outcome.report.evidence.centring.offset < 0.1

@@ -31,6 +31,8 @@ DISTRUST = (16.0, 100.0)
 #: At most so many of the longest waves across the detector are left to the object. Rings would
 #: otherwise stand in for faint matter around the axis, and for the object's bulk.
 BROAD_WAVES = 20
+#: These are a beam that is brighter on one side, wherever the object's mean is symmetric.
+LOPSIDED_WAVES = (1, 3)
 #: Stripes are looked for in merged bins of these widths, as long as so many of those are left.
 WIDTHS, FEWEST_BINS = (1, 2, 4, 8, 16), 48
 
@@ -66,7 +68,7 @@ class Rings(Nuisance):
     variance: float
     strong: torch.Tensor | None
     gain: float
-    waves: int
+    waves: tuple[int, ...]
 
     @classmethod
     def of(
@@ -80,7 +82,12 @@ class Rings(Nuisance):
         if not variance and strong is None:
             return None
         flags = None if strong is None else torch.from_numpy(strong).to(device)
-        return cls(variance / gain**2, flags, gain, min(BROAD_WAVES, data.shape[-1] // 12))
+        waves = min(BROAD_WAVES, data.shape[-1] // 12)
+        return cls(variance / gain**2, flags, gain, tuple(range(waves)))
+
+    def under_symmetry(self) -> Self:
+        """For views whose mean is symmetric, whatever the object."""
+        return replace(self, waves=tuple(n for n in self.waves if n not in LOPSIDED_WAVES))
 
     def apply(
         self, predicted: torch.Tensor, data: torch.Tensor, noise: Noise, scale: float
@@ -132,11 +139,12 @@ class _Marginal(Noise):
 
 
 @lru_cache(16)
-def _cosines(bins: int, count: int, device: torch.device) -> torch.Tensor:
-    """The longest orthonormal waves, as rows."""
+def _cosines(bins: int, orders: tuple[int, ...], device: torch.device) -> torch.Tensor:
+    """Orthonormal waves, as rows."""
     from scipy import fft
 
-    waves = fft.idct(np.eye(min(count, bins), bins, dtype=np.float32), norm="ortho")
+    impulses = np.equal.outer([n for n in orders if n < bins], np.arange(bins))
+    waves = fft.idct(impulses.astype(np.float32), norm="ortho")
     with torch.inference_mode(False):
         return torch.from_numpy(waves).to(device)
 

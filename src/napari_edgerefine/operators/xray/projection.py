@@ -41,6 +41,8 @@ _RIM_TRAVEL, _SHORT_ARC_TRAVEL = 2.3, 1.2
 _DENSE_GAP = 4.2
 # The coarse grids then leave the finest one this share of its steps.
 _DENSE_FINISH = 0.4
+# An axis within this share of the detector from its middle counts as centred.
+_CENTRED = 0.02
 # An arc is short if it sees less than this share of all directions.
 _SHORT_ARC = 0.45
 #: The scatter of a line integral, in pixels of full contrast, that the voxel grid causes at edges.
@@ -180,6 +182,11 @@ class Projection(ExplicitOperator):
         views = data[some] if mask is None else np.where(mask[some], data[some], np.nan)
         air = find_air(views.reshape(len(views), -1, views.shape[-1]), bright=False)
         return any(air.ends) or not air.level > 0.1 * air.contrast
+
+    def has_symmetric_mean(self) -> bool:
+        """A full turn shows every ray from both ends, mirrored about the axis."""
+        centred = abs(self.centre - (self.geometry.bins - 1) / 2) < _CENTRED * self.geometry.bins
+        return centred and not Coverage(self.angles_deg, 360.0).limited
 
     def grid_error(self) -> float:
         return _GRID_ERROR * max(self.geometry.pixel)
