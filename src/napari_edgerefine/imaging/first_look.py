@@ -15,7 +15,7 @@ from napari_edgerefine.imaging.edges import edge_widths, quietened
 from napari_edgerefine.imaging.filters import quantile, sample, softened
 from napari_edgerefine.imaging.glow import EdgeAgreement, glow
 from napari_edgerefine.imaging.specks import pieces
-from napari_edgerefine.imaging.start import Start
+from napari_edgerefine.imaging.start import WIDER, Start
 
 #: The glow is removed if that raises the outlines' correlation with sharp edges by this much.
 _CLEARLY = 0.02
@@ -37,10 +37,12 @@ def choose_start(
 ) -> tuple[Start, torch.Tensor | None]:
     """The start and the image's glow, if it has one. Without `phases`, their number is chosen.
 
-    `noise` is the deviation of the white noise, and `blur` the least widths that edges have.
+    `noise` is the deviation of the white noise, and `blur` the least widths that edges have, unless
+    they are clearly sharper.
     """
     smoothing, soft = quietened(image, sides, noise)
-    edges = tuple(np.maximum(edge_widths(soft, smoothing, sides), blur or 0.0).tolist())
+    seen = edge_widths(soft, smoothing, sides)
+    edges = tuple(np.clip(blur or 0.0, seen, WIDER * seen).tolist())
     best = plain = divided(Start(smoothing, edges, None, False, (), ()), soft, measured, phases)
     removed, agreement = None, EdgeAgreement(soft, measured, edges)
     drawn, bar = None, math.inf

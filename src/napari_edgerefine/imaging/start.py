@@ -13,7 +13,7 @@ from napari_edgerefine.imaging import plateaus
 from napari_edgerefine.imaging.filters import local_maximum
 
 #: The edges of thin parts look up to this many times as sharp as the blur is.
-_WIDER = 1.45
+WIDER = 1.45
 #: Fainter objects than this share of the typical contrast are haze or debris.
 FAINTEST = 0.2
 #: A phase with a smaller share of interior than this shows only its junctions there.
@@ -43,7 +43,7 @@ class Start:
     def widest_blur(self, sides: Sequence[float]) -> Array:
         """No blur is much wider than the sharpest edges, though haze would have it so."""
         own = np.square(self.edges) - np.square(in_voxels(self.smoothing, sides))
-        widest: Array = _WIDER * np.sqrt(own)
+        widest: Array = WIDER * np.sqrt(own)
         return widest
 
     def functions(self, soft: torch.Tensor) -> torch.Tensor:
