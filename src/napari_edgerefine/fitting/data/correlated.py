@@ -32,6 +32,12 @@ class CorrelatedNoise(Noise):
     def whiten(self, residual: torch.Tensor) -> torch.Tensor:
         return self._filtered(residual, self.precisions.sqrt())
 
+    def squares(self, residual: torch.Tensor) -> float:
+        if self.weight.ndim:
+            return super().squares(residual)
+        modes = self.dct.analyse(residual[None], overwrite=True)
+        return float(modes.square_().mul_(self.precisions).sum())
+
     def whiten_adjoint(self, whitened: torch.Tensor) -> torch.Tensor:
         return self.whiten(whitened)
 

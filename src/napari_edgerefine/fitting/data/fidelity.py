@@ -124,7 +124,7 @@ class DataFidelity:
         return self.noise.whiten(self.prediction(field).sub_(self.data))
 
     def chi(self, field: torch.Tensor) -> float:
-        return math.sqrt(float(self.whitened(field).square_().sum()) / self.count)
+        return math.sqrt(self.noise.squares(self.prediction(field).sub_(self.data)) / self.count)
 
     def broad_chi(self, field: torch.Tensor) -> float:
         """χ of the residual's block sums: one for white noise, and more for errors of the model."""

@@ -36,6 +36,10 @@ class Noise:
         """`W r`."""
         return residual.mul_(self._root_weight)
 
+    def squares(self, residual: torch.Tensor) -> float:
+        """`|W r|²`."""
+        return float(self.whiten(residual).square_().sum())
+
     def whiten_adjoint(self, whitened: torch.Tensor) -> torch.Tensor:
         return whitened.mul_(self._root_weight)
 

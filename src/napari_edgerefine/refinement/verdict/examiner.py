@@ -148,18 +148,28 @@ class Examiner:
         return labels if region is None else labels * torch.from_numpy(region).to(labels.device)
 
     def _fit(self, field: torch.Tensor) -> Fit:
-        return self._whitened_fit(self.setup.task.objective.misfit.residual(field))[0]
+        misfit = self.setup.task.objective.misfit
+        residual = misfit.residual(field)
+        if not self.whole:
+            return self._whitened_fit(residual)[0]
+        return self._fit_of(self._plain_squares(residual), misfit.noise.squares(residual))
 
     def _whitened_fit(self, residual: torch.Tensor) -> tuple[Fit, torch.Tensor]:
         """The fit and the whitened residual. Overwrites `residual`."""
+        plain = self._plain_squares(residual)
+        whitened = self.setup.task.objective.misfit.noise.whiten(residual)
+        return self._fit_of(plain, float(whitened[self._entries].square().sum())), whitened
+
+    def _plain_squares(self, residual: torch.Tensor) -> float:
+        """Zeroes the entries of `residual` that were not measured."""
         misfit = self.setup.task.objective.misfit
         if misfit.noise.weight.ndim:
             residual *= misfit.noise.weight > 0
-        plain = float(residual[self._entries].square().sum()) * misfit.data_unit**2
-        whitened = misfit.noise.whiten(residual)
+        return float(residual[self._entries].square().sum()) * misfit.data_unit**2
+
+    def _fit_of(self, plain: float, whitened: float) -> Fit:
         count, data_squares = self._data_sums
-        squares = float(whitened[self._entries].square().sum())
-        return Fit(count, plain, squares / self._expected_square, data_squares), whitened
+        return Fit(count, plain, whitened / self._expected_square, data_squares)
 
     @cached_property
     def _expected_square(self) -> float:

@@ -26,7 +26,7 @@ from napari_edgerefine.refinement.phases.interfaces import (
     without_sheaths,
 )
 
-STEPS = 10
+STEPS = 8
 #: In voxels. A wide ramp stands for the doubt about where an interface lies.
 RAMP = 2.6
 #: The cost of moving φ from the sketch by one voxel, per voxel. It stops texture opening holes.
