@@ -47,7 +47,7 @@ OVERRATED, LEAST_SCALING = 0.8, 0.25
 UNCERTAINTY = 0.38
 
 # The level set's steps.
-STEPS, NONLINEAR_STEPS = 70, 80
+STEPS = 80
 #: Features of so many voxels need only the share of them that the physics names (thin walls: 3 dB).
 LARGE_FEATURES = 20.0
 #: Where φ is flatter than this it is not steepened further, so new regions can still open there.

@@ -61,9 +61,7 @@ def fit_steps(
 
     unknowns = _unknowns(model)
     solver = QuasiNewton(objective, unknowns, draw, model.perimeter, SOFTNESS, LEAST_PROGRESS[ndim])
-    yield from descend(
-        solver, objective.misfit, steps or for_grid(tuning.NONLINEAR_STEPS, objective), stage
-    )
+    yield from descend(solver, objective.misfit, steps or for_grid(tuning.STEPS, objective), stage)
     model.modes, model.values, *fields = solver.found()
     model.free = dict(zip(model.free, fields, strict=True))
 
